@@ -22,11 +22,8 @@ tidy() {
 
 echo "clang-tidy" >&2
 gcc_flags=--extra-arg=-Wno-unknown-warning-option
-find src tests/unit -name '*.cpp' ! -path '*/windows/*' ! -path 'src/python/*' | tidy -p build/test "$gcc_flags"
-nanobind=$(build/venv/bin/python -m nanobind --include_dir)
-python_headers=$(build/venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')
-printf '%s\n' src/python/module.cpp tests/installed/embedder.cc |
-  tidy -- -std=c++20 -Isrc -Iinclude -DWILLRUN_VERSION='""' -isystem "$nanobind" -isystem "$python_headers"
+find src tests/unit -name '*.cpp' ! -path '*/windows/*' | tidy -p build/test "$gcc_flags"
+echo tests/installed/embedder.cc | tidy -- -std=c++20 -Iinclude
 echo examples/pick_backend.c | tidy -- -std=c99 -Iinclude
 find tests/standins -name '*.cpp' | tidy -- -std=c++20 -Itests/standins -isystem /usr/include/libdrm
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 CACHE = Path(os.environ.get("WILLRUN_CACHE", Path.home() / ".cache" / "willrun"))
@@ -96,15 +96,25 @@ def conda_environment(*packages: str) -> Path:
     return _cached("+".join(packages), lambda into: _micromamba(into, *packages)) / "prefix"
 
 
-def python_with(*requirements: str) -> Path:
-    """The interpreter of a virtual environment that has the requirements and all that they need."""
+def python_with(*requirements: str, also: Sequence[str] = ()) -> Path:
+    """The interpreter of a virtual environment that has the requirements and all that they need.
+
+    A change to `also` is installed into the same environment.
+    """
+
+    def pip_install(into: Path, wanted: Sequence[str]) -> None:
+        subprocess.run([into / "bin/pip", "install", "-q", "--no-cache-dir", *wanted], check=True)
 
     def install(into: Path) -> None:
         subprocess.run([sys.executable, "-m", "venv", str(into)], check=True)
-        pip = [str(into / "bin/pip"), "install", "-q", "--no-cache-dir"]
-        subprocess.run([*pip, *requirements], check=True)
+        pip_install(into, requirements)
 
-    return _cached("+".join(requirements) + "-environment", install) / "bin/python"
+    folder = _cached("+".join(requirements) + "-environment", install)
+    stamp = folder / ".also"
+    if also and (not stamp.exists() or stamp.read_text().split() != list(also)):
+        pip_install(folder, [*requirements, *also])
+        stamp.write_text("\n".join(also))
+    return folder / "bin/python"
 
 
 def torch_python() -> Path:

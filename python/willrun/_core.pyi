@@ -1,3 +1,4 @@
+from collections.abc import Callable, Sequence
 from typing import Any
 
 version: str
@@ -22,6 +23,31 @@ class Session:
     ) -> str: ...
     def runs(self, targets: str, /) -> str: ...
 
+class CompilePlaces:
+    def __init__(
+        self, compilers: list[bytes], include: bytes, torch: bytes, triton: bytes, /
+    ) -> None: ...
+
+class Rules:
+    def __init__(self, options: Sequence[bytes | None], /) -> None: ...
+    def refuse_unknown(self, names_of_kind: Callable[[str], list[str]], /) -> None: ...
+    def warnings(self) -> list[str]: ...
+    def dynamo_settings(
+        self, id: int | None, functions: list[tuple[bytes, bytes]]
+    ) -> dict[str, Any]: ...
+    def choose(
+        self,
+        id: int | None,
+        functions: list[tuple[bytes, bytes]],
+        operators: list[str],
+        dtypes: list[str],
+        devices: list[tuple[str, str, int, str]],
+        training: bool,
+        places: Callable[[dict[str, Any]], CompilePlaces],
+    ) -> tuple[str, list[tuple[str, str]], dict[str, Any]]: ...
+
+def written_name(function: str, /) -> str: ...
+def did_you_mean(name: str, known: list[str], /) -> str: ...
 def inspect(paths: list[bytes], /) -> dict[str, Any]: ...
 def torch_build(
     site: bytes, /

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "app/route.h"
 #include "app/shell.h"
 #include "artifact/loader/build_linkage.h"
 #include "artifact/python/environment_reader.h"
@@ -20,7 +21,7 @@ namespace willrun {
 namespace {
 
 /// What is wrong with a machine, other than what a result says itself: `said` is their messages.
-std::vector<Finding> loose_warnings(const Machine& machine, size_t alike,
+std::vector<Finding> loose_warnings(const Machine& machine, size_t alike, bool has_result,
                                     const std::set<std::string_view>& said) {
   std::vector<Finding> findings = machine.findings;
   std::erase_if(findings, [&](const Finding& finding) {
@@ -28,7 +29,7 @@ std::vector<Finding> loose_warnings(const Machine& machine, size_t alike,
     const auto is_its_cause = [&](const Device& device) {
       return device.visibility.cause && device.visibility.cause->message == finding.message;
     };
-    const bool is_meant = !said.empty() && finding.severity != Severity::Error &&
+    const bool is_meant = has_result && finding.severity != Severity::Error &&
                           std::ranges::any_of(machine.devices, is_its_cause);
     return finding.severity == Severity::Note || is_meant || said.contains(finding.message);
   });
@@ -56,10 +57,13 @@ Checker::Checker(const CheckRequest& request, const Catalog& catalog, bool may_s
   if (report_.survey) judged_ = survey_machines(catalog);
 }
 
+void Checker::add_results(const Artifact& artifact, const Machine& machine) {
+  append(report_.results,
+         judge(artifact, machine, *catalog_, {request_->strict, request_->are_candidates}));
+}
+
 void Checker::add_artifact(const Artifact& artifact) {
-  for (const Machine& machine : judged_)
-    append(report_.results,
-           judge(artifact, machine, *catalog_, {request_->strict, request_->are_candidates}));
+  for (const Machine& machine : judged_) add_results(artifact, machine);
 }
 
 void Checker::add_build(Artifact artifact) {
@@ -74,10 +78,8 @@ void Checker::add_build(Artifact artifact) {
   } else {
     complete_as_carried(artifact);
   }
-  for (const Machine& machine : judged_) {
-    append(report_.results, judge(here && machine.is_here() ? *here : artifact, machine, *catalog_,
-                                  {request_->strict, request_->are_candidates}));
-  }
+  for (const Machine& machine : judged_)
+    add_results(here && machine.is_here() ? *here : artifact, machine);
 }
 
 void Checker::add_path(const std::string& path, const Progress& progress) {
@@ -88,6 +90,9 @@ void Checker::add_path(const std::string& path, const Progress& progress) {
       for (const Machine& machine : judged_)
         append(report_.results,
                judge_environment(environment, machine, *catalog_, request_->strict));
+      if (request_->with_compile && report_.machines.size() == 1)
+        report_.compile = compile_readiness(environment, report_.machines.front(),
+                                            request_->loader.variables, *catalog_);
       report_.environments.push_back(std::move(*install));
     } else {
       add_build(read_artifact(path, *catalog_, {.progress = progress}));
@@ -118,12 +123,12 @@ CheckReport Checker::finish() && {
   std::map<std::string_view, std::set<std::string_view>> said;
   for (const Result& result : report_.results) {
     std::set<std::string_view>& messages = said[result.machine];
-    messages.insert("");  // so that a machine with a result is known to have one
     for (const Finding& finding : result.findings) messages.insert(finding.message);
   }
   for (const MachineGroup& group : report_.groups) {
     const Machine& machine = report_.machines[group.front()];
-    append(report_.findings, loose_warnings(machine, group.size(), said[machine.name]));
+    const bool has_result = said.contains(machine.name);
+    append(report_.findings, loose_warnings(machine, group.size(), has_result, said[machine.name]));
   }
   write_for_shells(report_);
   return std::move(report_);

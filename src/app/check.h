@@ -17,6 +17,7 @@ struct CheckRequest {
   MachineRequest machines;
   bool strict = false;
   bool are_candidates = false;  // for pick
+  bool with_compile = false;    // also whether torch.compile has what it needs
   LoaderSettings loader;
 };
 
@@ -43,6 +44,7 @@ class Checker {
 
  private:
   void add_build(Artifact artifact);
+  void add_results(const Artifact& artifact, const Machine& machine);
   void find_rocm_installs(const std::string& application);
 
   const CheckRequest* request_;

@@ -128,4 +128,19 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& known) {
+  const std::string wanted = lower(name);
+  const std::string* nearest = nullptr;
+  size_t least = std::max<size_t>(2, name.size() / 2) + 1;
+  for (const std::string& each : known) {
+    if (name.size() > 2 * (each.size() + 1)) continue;
+    // A name that only lacks its group, as in "cudagraphs", is as near as a slip of one letter.
+    const size_t distance = each.ends_with("." + wanted) ? 1 : edit_distance(wanted, lower(each));
+    if (distance >= least) continue;
+    least = distance;
+    nearest = &each;
+  }
+  return nearest != nullptr ? "; did you mean " + *nearest + "?" : "";
+}
+
 }  // namespace willrun

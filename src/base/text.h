@@ -40,5 +40,7 @@ std::optional<uint64_t> parse_number(std::string_view text, int base = 10);
 bool matches_pattern(std::string_view text, std::string_view pattern);
 
 size_t edit_distance(std::string_view from, std::string_view to);
+/// "; did you mean x?" for the nearest of `known`; empty where none is near.
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& known);
 
 }  // namespace willrun

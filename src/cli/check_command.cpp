@@ -43,6 +43,7 @@ Exit run_check(CheckRequest request, const CommonOptions& options) {
 
 Exit run_diagnosis(CheckRequest request, CommonOptions options) {
   if (const auto active = active_environment(request.loader)) request.paths = {*active};
+  request.with_compile = true;
   options.with_machines = true;
   const CheckReport report = check_with_progress(request, options);
   print_report(report, options);

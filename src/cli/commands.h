@@ -3,13 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "app/bisect.h"
 #include "app/check.h"
+#include "app/route.h"
 #include "app/why.h"
 
 namespace willrun::cli {
 
 /// In rising order of precedence.
-enum class Exit : uint8_t { Fine, Undecided, Fails, BadInput };
+enum class Exit : uint8_t { Fine, Undecided, Fails, BadInput, Interrupted };
 
 struct ExitRules {
   bool strict = false;
@@ -35,6 +37,9 @@ Exit run_check(CheckRequest request, const CommonOptions& options);
 Exit run_pick(const CheckRequest& request, const CommonOptions& options);
 Exit run_why(WhyRequest request, const std::string& log, const CommonOptions& options);
 Exit run_inspect(const std::vector<std::string>& paths, const CommonOptions& options);
+Exit run_route(const GivenRules& rules, const std::vector<uint64_t>& graphs,
+               const CommonOptions& options);
+Exit run_bisect(BisectRequest request, const CommonOptions& options);
 
 struct Watch {
   double seconds = 0;  // 0: report once

@@ -6,6 +6,8 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "base/format.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/self_description.h"
@@ -29,6 +31,22 @@ constexpr const char* kMachineHelp = R"(MACHINE is one of:
 
 constexpr const char* kExitHelp =
     "\n\nExit status: 0 runs or jit, 1 fails or cpu-only, 2 bad input, 3 partial or unknown.";
+
+constexpr const char* kRulesHelp = R"(RULES are filter:value, joined by semicolons:
+  0-5:eager;>5:inductor              by graph id
+  fn=make_mask:eager                 by fn, file, op, dtype, device, arch, has or training
+  dtype=float64&!has=fp64:eager      & joins conditions, and a comma joins alternatives
+  >=0:inductor|aot_eager             the first backend that can compile the graph
+  3:max_fusion_size=8                settings
+
+Exit status: 0, or 2 where rules conflict.)";
+
+constexpr const char* kBisectHelp = R"(The command follows two dashes:
+  willrun bisect -- python train.py
+
+It exits 0 when all is well, 125 to skip a run, and otherwise when the fault appears.
+
+Exit status: 0 found, 1 no graph is at fault, 2 bad input, 3 undecided.)";
 
 void add_common_options(CLI::App& command, CommonOptions& options) {
   command.add_flag_callback(
@@ -65,21 +83,77 @@ CLI::Validator seconds() {
   return {refuse, ""};
 }
 
+CLI::Option* add_timeout(CLI::App& command, std::chrono::milliseconds& limit,
+                         const std::string& description) {
+  const auto set_limit = [&limit](double value) {
+    limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
+  };
+  return command.add_option_function<double>("--timeout", set_limit, description)
+      ->type_name("SECONDS")
+      ->check(seconds());
+}
+
+CLI::Validator whole_number(uint64_t least) {
+  const auto refuse = [least](const std::string& text) {
+    const auto value = parse_number(text);
+    return value && *value >= least && *value <= kLastGraphId && (text == "0" || text[0] != '0')
+               ? std::string()
+               : formatted("expected a whole number from {} up, not \"{}\"", least, text);
+  };
+  return {refuse, ""};
+}
+
 void add_machine_options(CLI::App& command, MachineRequest& request) {
   command.add_option("--on", request.names, "The machine; may be repeated")
       ->type_name("MACHINE")
       ->allow_extra_args(false);
-  const auto set_deadline = [&request](double value) {
-    request.probes.deadline =
-        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
-  };
-  command
-      .add_option_function<double>("--timeout", set_deadline,
-                                   "How long a vendor library may take (15)")
-      ->type_name("SECONDS")
-      ->envname("WILLRUN_TIMEOUT")
-      ->check(seconds());
+  add_timeout(command, request.probes.deadline, "How long a vendor library may take (15)")
+      ->envname("WILLRUN_TIMEOUT");
   command.footer(kMachineHelp);
+}
+
+void add_route_options(CLI::App& command, GivenRules& rules, std::vector<uint64_t>& graphs) {
+  constexpr std::array kSubjects = {"backends", "Inductor's settings", "Dynamo's settings"};
+  for (const RuleKind kind : kRuleKinds) {
+    const auto index = static_cast<size_t>(kind);
+    command
+        .add_option_function<std::string>(
+            formatted("--{}", names_of(kind).option),
+            [&rules, index](const std::string& text) { rules.at(index) = text; },
+            formatted("Rules for {}; else {} and PyTorch's variable", kSubjects.at(index),
+                      names_of(kind).variable))
+        ->type_name("RULES");
+  }
+  command.add_option("--graph", graphs, "Answer for this graph; may be repeated")
+      ->type_name("ID")
+      ->allow_extra_args(false)
+      ->check(whole_number(0));
+  command.footer(kRulesHelp);
+}
+
+void add_bisect_options(CLI::App& command, BisectRequest& request) {
+  add_timeout(command, request.limit, "How long one run may take (3600)");
+  command.add_flag("--skip-timeouts", request.skips_on_timeout,
+                   "Count a run that times out as skipped, not as failed");
+  command.add_option("--repeat", request.repeats, "A run passes only if this many in a row do (1)")
+      ->type_name("N")
+      ->check(whole_number(1));
+  command
+      .add_option("--logs", request.logs,
+                  "Keep the logs and the state here, and not under .willrun-bisect")
+      ->type_name("FOLDER");
+  command.add_flag("--fresh", request.is_fresh, "Do not resume a search that was stopped");
+  command.footer(kBisectHelp);
+}
+
+/// Takes off what follows "bisect ... --", which must reach the command just as it was typed.
+std::vector<std::string> take_command(std::vector<std::string>& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (dashes == arguments.end() || std::find(arguments.begin(), dashes, "bisect") == dashes)
+    return {};
+  std::vector<std::string> command(dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return command;
 }
 
 std::vector<CommandHelp> help_for(const CLI::App& app) {
@@ -120,6 +194,9 @@ Exit run(std::vector<std::string> arguments) {
   std::string log;
   std::string form;
   uint64_t pid = 0;
+  GivenRules rules;
+  std::vector<uint64_t> graphs;
+  BisectRequest bisection{.command = take_command(arguments)};
 
   CLI::App* check =
       add_command(app, "check", "Say whether a build will run, why not, and the fix", options);
@@ -134,6 +211,12 @@ Exit run(std::vector<std::string> arguments) {
       app, "why", "Go from an error message or a running process to its cause", options);
   CLI::App* exporter =
       add_command(app, "export", "Describe a machine as other tools want it", options);
+  CLI::App* route =
+      add_command(app, "route", "Explain and check rules for torch.compile graphs", options);
+  CLI::App* bisect =
+      add_command(app, "bisect", "Find the torch.compile graphs that make a command fail", options);
+  add_route_options(*route, rules, graphs);
+  add_bisect_options(*bisect, bisection);
   add_common_options(app, options);
   exporter
       ->add_option("FORMAT", form,
@@ -193,7 +276,8 @@ Exit run(std::vector<std::string> arguments) {
     app.exit(done);
     return Exit::Fine;
   } catch (const CLI::ParseError& error) {
-    throw Error(std::string(error.what()) + "; see willrun --help");
+    throw Error(
+        formatted("{}; see willrun {}--help", error.what(), bisect->parsed() ? "bisect " : ""));
   }
   if (check->parsed()) return run_check(request, options);
   if (inspect->parsed()) return run_inspect(request.paths, options);
@@ -201,6 +285,8 @@ Exit run(std::vector<std::string> arguments) {
   if (snapshot->parsed()) return run_snapshot(request.machines, destination, options);
   if (pick->parsed()) return run_pick(request, options);
   if (exporter->parsed()) return run_export(form, request.machines, destination, options);
+  if (route->parsed()) return run_route(rules, graphs, options);
+  if (bisect->parsed()) return run_bisect(std::move(bisection), options);
   if (!form.empty()) {
     print(describe_self(form, help_for(app)));
     return Exit::Fine;
@@ -215,7 +301,7 @@ Exit run(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   using willrun::cli::Exit;
-  constexpr std::array kStatus = {0, 3, 1, 2};
+  constexpr std::array kStatus = {0, 3, 1, 2, 130};
   Exit exit = Exit::BadInput;
   try {
     exit = willrun::cli::run(willrun::host::program_arguments({argv, static_cast<size_t>(argc)}));

@@ -30,6 +30,8 @@ FileStatus status(const std::string& path);
 std::optional<FileStatus> find_status(const std::string& path);
 bool exists(const std::string& path);
 bool is_folder(const std::string& path);
+/// A file that this user may run.
+bool is_program(const std::string& path);
 /// Sorted by name.
 std::vector<FolderEntry> list_folder(const std::string& path);
 /// The same names; none where the folder cannot be listed.
@@ -91,6 +93,8 @@ std::optional<std::string> read_front(const std::string& path, size_t most);
 
 /// Does nothing if it is there already.
 void make_folder(const std::string& path);
+/// Does nothing if it cannot.
+void remove_file(const std::string& path);
 /// Replaces the file in one step, so that a reader never sees a part of it.
 void write_file(const std::string& path, std::string_view content);
 /// A hidden name beside `path` that no other writer will choose.

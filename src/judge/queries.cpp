@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "catalog/bounds.h"
 #include "judge/amd_advice.h"
-#include "judge/bounds.h"
 #include "judge/judge.h"
 #include "judge/match.h"
 

@@ -5,6 +5,7 @@
 
 #include "model/artifact.h"
 #include "model/environment.h"
+#include "model/graph.h"
 #include "model/rocm_install.h"
 #include "model/verdict.h"
 
@@ -30,6 +31,7 @@ struct CheckReport {
   std::vector<MachineGroup> groups;
   std::vector<PythonInstall> environments;  // the paths that are one
   std::vector<RocmInstall> rocm;            // looked for only where a machine has an AMD GPU
+  std::vector<CompileReadiness> compile;    // only where it was asked for
 };
 
 struct Candidate {

@@ -14,8 +14,9 @@
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/json_document.h"
-#include "judge/bounds.h"
+#include "catalog/bounds.h"
 #include "judge/queries.h"
+#include "python/routing.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -210,6 +211,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = WILLRUN_VERSION;
   bind_error(module);
   bind_session(module);
+  bind_routing(module);
   module.def("torch_build", torch_build);
   module.def("inspect", [](const Paths& paths) {
     return report_from([names = texts_of(paths)] {

@@ -238,19 +238,8 @@ void write_fleet(Page& page, Results path, const CheckReport& report) {
   }
 }
 
-}  // namespace
-
-std::string to_text(const CheckReport& report, const TextStyle& style) {
-  Page page(style);
+void write_verdicts(Page& page, const CheckReport& report) {
   const std::vector<Results> paths = by_path(report.results);
-  if (style.with_machines) {
-    for (const MachineGroup& group : report.groups)
-      write_machine_briefly(page, report.machines[group.front()]);
-  }
-  if (style.with_machines || style.verbose) write_rocm(page, report.rocm);
-  if (!report.findings.empty()) page.gap();
-  for (const Finding& finding : report.findings) write_findings(page, {}, {finding});
-  if (paths.empty()) return std::move(page).text();
   page.gap();
   if (report.survey) {
     page.line({{"This machine has no GPU, so here is the verdict for each generation."}});
@@ -258,17 +247,32 @@ std::string to_text(const CheckReport& report, const TextStyle& style) {
     page.gap();
     page.line(
         {{"For the reason and the fix, name a GPU: --on \"RTX 4090\", --on sm_61, --on gfx1100"}});
-    return std::move(page).text();
+    return;
   }
 
   if (std::ranges::any_of(report.machines, &Machine::is_in_fleet)) {
     for (const Results path : paths) write_fleet(page, path, report);
-    return std::move(page).text();
+    return;
   }
   const bool matrix = by_machine(paths.front()).size() > 1;
   if (matrix) write_matrix(page, paths);
   for (const Results machine : by_machine(report.results))
     write_results(page, machine, report, matrix);
+}
+
+}  // namespace
+
+std::string to_text(const CheckReport& report, const TextStyle& style) {
+  Page page(style);
+  if (style.with_machines) {
+    for (const MachineGroup& group : report.groups)
+      write_machine_briefly(page, report.machines[group.front()]);
+  }
+  if (style.with_machines || style.verbose) write_rocm(page, report.rocm);
+  if (!report.findings.empty()) page.gap();
+  for (const Finding& finding : report.findings) write_findings(page, {}, {finding});
+  if (!report.results.empty()) write_verdicts(page, report);
+  write_compile_readiness(page, report.compile);
   return std::move(page).text();
 }
 

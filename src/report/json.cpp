@@ -5,28 +5,14 @@
 #include <functional>
 #include <map>
 
-#include "base/encoding.h"
-#include "base/json_document.h"
 #include "base/text.h"
+#include "report/json_values.h"
 
 namespace willrun {
 namespace {
 
-constexpr int kFormat = 1;
-
-Json text(std::string_view value) { return valid_utf8(value); }
-
-Json text_or_null(std::string_view value) { return value.empty() ? Json() : text(value); }
-
 Json version_or_null(const std::optional<Version>& version) {
   return version ? text(version->text()) : Json();
-}
-
-template <typename Values, typename Convert>
-Json array_of(const Values& values, Convert convert) {
-  Json array = Json::array();
-  for (const auto& value : values) array.push_back(convert(value));
-  return array;
 }
 
 Json fix_json(const Fix& fix) {
@@ -172,6 +158,12 @@ Json result_json(const Result& result) {
           {"findings", array_of(result.findings, finding_json)}};
 }
 
+Json readiness_json(const CompileReadiness& readiness) {
+  return {{"device", text(readiness.device)},
+          {"inductor", readiness.obstacles.empty()},
+          {"findings", array_of(readiness.obstacles, finding_json)}};
+}
+
 Json candidate_json(const Candidate& candidate) {
   return {{"path", text(candidate.path)},
           {"verdict", verdict_id(candidate.verdict)},
@@ -224,21 +216,19 @@ Object check_json(const CheckReport& report) {
   Json devices = Json::array();
   if (report.machines.size() == 1) devices = array_of(report.machines.front().devices, device_json);
   return Object()
-      .add("format", kFormat)
+      .add("format", kJsonFormat)
       .add("survey", report.survey)
       .add("results", Json::array())  // dump_check writes them
       .add("groups", std::move(groups))
       .add("findings", array_of(report.findings, finding_json))
       .add("environments", array_of(report.environments, environment_json))
       .add("rocm", array_of(report.rocm, rocm_json))
+      .add("compile", array_of(report.compile, readiness_json))
       .add("host",
            host_json(report.machines.size() == 1 ? report.machines.front().host : HostInfo{}))
       .add("devices", std::move(devices))
       .add("errors", array_of(report.errors, error_json));
 }
-
-// ASCII only, so that no control character of a file's name reaches a terminal.
-std::string dump(const Json& document) { return document.dump(2, ' ', true) + "\n"; }
 
 /// The results of one path for every machine, each from those of the first of its group.
 void for_each_result(std::span<const Result> path, const CheckReport& report,
@@ -294,7 +284,7 @@ std::string to_json(const ExportReport& report) {
   const auto entry_json = [](const auto& entry) {
     return Json{{"name", text(entry.first)}, {"value", text(entry.second)}};
   };
-  return dump({{"format", kFormat},
+  return dump({{"format", kJsonFormat},
                {"kind", kExportFormatIds.at(static_cast<size_t>(report.format))},
                {"experimental", report.format == ExportFormat::Variants},
                {"entries", array_of(report.entries, entry_json)},
@@ -303,7 +293,7 @@ std::string to_json(const ExportReport& report) {
 }
 
 std::string to_json(const PickReport& report) {
-  return dump({{"format", kFormat},
+  return dump({{"format", kJsonFormat},
                {"choice", report.has_choice ? text(report.candidates.front().path) : Json()},
                {"candidates", array_of(report.candidates, candidate_json)},
                {"errors", array_of(report.errors, error_json)}});
@@ -326,7 +316,7 @@ std::string to_json(const InspectReport& report) {
     for (const ReadProblem& problem : artifact.problems)
       findings.push_back(finding_json(to_finding(problem)));
   }
-  return dump({{"format", kFormat},
+  return dump({{"format", kJsonFormat},
                {"files", std::move(files)},
                {"findings", std::move(findings)},
                {"errors", array_of(report.errors, error_json)}});
@@ -349,7 +339,7 @@ std::string to_json(const DevicesReport& report) {
   }
   Json host = host_json(report.machines.size() == 1 ? report.machines.front().host : HostInfo{});
   return dump(Object()
-                  .add("format", kFormat)
+                  .add("format", kJsonFormat)
                   .add("host", std::move(host))
                   .add("devices", std::move(devices))
                   .add("findings", std::move(findings))
@@ -359,7 +349,7 @@ std::string to_json(const DevicesReport& report) {
 }
 
 std::string saved_file_json(const std::string& path) {
-  return dump({{"format", kFormat}, {"path", text(path)}});
+  return dump({{"format", kJsonFormat}, {"path", text(path)}});
 }
 
 }  // namespace willrun

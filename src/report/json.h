@@ -3,6 +3,7 @@
 #include <string>
 
 #include "model/reports.h"
+#include "model/routing.h"
 
 namespace willrun {
 
@@ -11,6 +12,8 @@ std::string to_json(const InspectReport& report);
 std::string to_json(const PickReport& report);
 std::string to_json(const ExportReport& report);
 std::string to_json(const WhyReport& report);
+std::string to_json(const RouteReport& report);
+std::string to_json(const BisectReport& report);
 
 std::string to_json(const DevicesReport& report);
 std::string saved_file_json(const std::string& path);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "model/reports.h"
+#include "model/routing.h"
 #include "report/page.h"
 
 namespace willrun {
@@ -13,6 +14,10 @@ std::string to_text(const InspectReport& report, const TextStyle& style);
 std::string to_text(const PickReport& report, const TextStyle& style);
 std::string to_text(const ExportReport& report, const TextStyle& style);
 std::string to_text(const WhyReport& report, const TextStyle& style);
+
+std::string to_text(const RouteReport& report, const TextStyle& style);
+std::string to_text(const BisectReport& report, const TextStyle& style);
+void write_compile_readiness(Page& page, const std::vector<CompileReadiness>& devices);
 
 std::string to_text(const DevicesReport& report, const TextStyle& style);
 /// A line for each device, and the host.

@@ -9,7 +9,7 @@ from referencing import Registry, Resource
 from support import formats as f
 from support import standins as s
 from support.environments import TORCH_28, rocblas
-from support.program import ROOT, run, run_json
+from support.program import MOCK_TRAINING, ROOT, run, run_json
 
 
 def closed(schema):
@@ -55,6 +55,9 @@ def test_every_output(put, venv, root, tmp_path):
         ("check", library, "--on", fleet),
         ("pick", library, damaged, gone, "--on", root),
         ("why", log, "--in", venv, "--on", root),
+        ("route", "--backends", "fn=f,x,3:eager", "--dynamo", "3:a=1"),
+        ("route", "--inductor", "3:a=1", "--graph", "3"),
+        ("bisect", "--logs", tmp_path, "--", *MOCK_TRAINING, "2", "sys.exit(3 in compiled)"),
         *(("export", form, "--on", root) for form in ("labels", "env", "variants")),
     ]
     for command in commands:

@@ -3,12 +3,14 @@
 import json
 import os
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("WILLRUN", ROOT / "build" / "release" / "willrun"))
 SHARED = ROOT.parent / "shared"
+MOCK_TRAINING = [sys.executable, "-S", str(ROOT / "tests/support/mock_training.py")]
 
 
 def environment(extra=None):
@@ -32,7 +34,8 @@ def run(*arguments, env=None, **options):
 
 
 def run_json(*arguments, **options):
-    done = run(*arguments, "--json", **options)
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    done = run(*arguments[:end], "--json", *arguments[end:], **options)
     assert done.stdout, done.stderr
     document = json.loads(done.stdout)
     assert document["format"] == 1

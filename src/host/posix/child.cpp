@@ -21,6 +21,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
+#include "host/posix/arguments.h"
 
 namespace willrun::host {
 namespace {
@@ -29,20 +30,10 @@ using Clock = std::chrono::steady_clock;
 
 int parent_channel = STDOUT_FILENO;
 
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// Returns an errno value. Not fork: the caller may have threads, or have started CUDA itself.
 int spawn(pid_t& child, const std::string& program, std::vector<std::string> arguments,
           const Environment& variables, int output) {
   arguments.insert(arguments.begin(), "willrun");
-  std::vector<std::string> settings;
-  for (const auto& [name, value] : variables) settings.push_back(formatted("{}={}", name, value));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -53,9 +44,9 @@ int spawn(pid_t& child, const std::string& program, std::vector<std::string> arg
 #endif
   posix_spawn_file_actions_addchdir_np(&actions,
                                        "/");  // so that nothing loads from the current folder
-  const int error =
-      posix_spawn(&child, program.empty() ? "/proc/self/exe" : program.c_str(), &actions, nullptr,
-                  pointers_to(arguments).data(), pointers_to(settings).data());
+  const int error = posix_spawn(&child, program.empty() ? "/proc/self/exe" : program.c_str(),
+                                &actions, nullptr, ArgumentArray(std::move(arguments)).pointers(),
+                                ArgumentArray(variables).pointers());
   posix_spawn_file_actions_destroy(&actions);
   return error;
 }

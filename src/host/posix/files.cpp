@@ -138,6 +138,12 @@ std::optional<std::string> read_front(const std::string& path, size_t most) {
   return length < 0 ? std::nullopt : std::optional(std::move(content));
 }
 
+bool is_program(const std::string& path) {
+  return ::access(path.c_str(), X_OK) == 0 && !is_folder(path);
+}
+
+void remove_file(const std::string& path) { ::unlink(path.c_str()); }
+
 void make_folder(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

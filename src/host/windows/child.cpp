@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
-#include "host/windows/wide.h"
+#include "host/windows/job.h"
 
 namespace willrun::host {
 namespace {
@@ -21,24 +21,11 @@ std::wstring own_path() {
   return path;
 }
 
-/// A job that ends its processes when its handle closes, as it does when this process ends.
-HANDLE make_job() {
-  HANDLE job = CreateJobObjectW(nullptr, nullptr);
-  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits{};
-  limits.BasicLimitInformation.LimitFlags =
-      JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
-  SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
-  return job;
-}
-
 /// Returns a Win32 error. The arguments are names and file paths, which cannot hold a quote.
 DWORD spawn(const std::vector<std::string>& arguments, const Environment& variables, HANDLE& input,
             PROCESS_INFORMATION& child) {
   std::wstring command = L"willrun";
   for (const std::string& argument : arguments) command += L" \"" + to_wide(argument) + L"\"";
-  std::wstring block;
-  for (const auto& [name, value] : variables)
-    block += to_wide(formatted("{}={}", name, value)) + L'\0';
 
   // One at a time, or a child would inherit another's pipe and keep it open.
   static std::mutex mutex;
@@ -52,8 +39,8 @@ DWORD spawn(const std::vector<std::string>& arguments, const Environment& variab
                        .hStdError = output};
   const bool started =
       CreateProcessW(own_path().c_str(), command.data(), nullptr, nullptr, TRUE,
-                     CREATE_UNICODE_ENVIRONMENT | CREATE_SUSPENDED | DETACHED_PROCESS, block.data(),
-                     nullptr, &startup, &child) != 0;
+                     CREATE_UNICODE_ENVIRONMENT | CREATE_SUSPENDED | DETACHED_PROCESS,
+                     environment_block(variables).data(), nullptr, &startup, &child) != 0;
   const DWORD error = started ? 0 : GetLastError();
   CloseHandle(output);
   if (!started) CloseHandle(input);
@@ -95,9 +82,7 @@ ChildResult run_child(const std::string& /*program*/, const std::vector<std::str
   PROCESS_INFORMATION child{};
   if (const DWORD error = spawn(arguments, variables, input, child))
     return {Ending::NotStarted, describe_error(error)};
-  HANDLE job = make_job();
-  AssignProcessToJobObject(job, child.hProcess);
-  ResumeThread(child.hThread);
+  HANDLE job = resume_in_job(child);
 
   ChildResult result{read_until(input, child.hProcess, Clock::now() + deadline, read)};
   DWORD code = 0;

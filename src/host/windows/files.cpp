@@ -129,6 +129,10 @@ std::optional<std::string> read_front(const std::string& path, size_t most) {
   }
 }
 
+bool is_program(const std::string& path) { return exists(path) && !is_folder(path); }
+
+void remove_file(const std::string& path) { DeleteFileW(native(path).c_str()); }
+
 void make_folder(const std::string& path) {
   if (CreateDirectoryW(native(path).c_str(), nullptr) == 0 && !exists(path)) throw_last_error();
 }

@@ -1,4 +1,4 @@
-#include "judge/bounds.h"
+#include "catalog/bounds.h"
 
 #include <algorithm>
 

@@ -1,0 +1,106 @@
+"""What became of each graph."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Declined:
+    backend: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class GraphRecord:
+    id: int | None
+    recompile: int | None  # 0 for a frame's first graph
+    function: str | None
+    file: str | None
+    line: int | None
+    backend: str | None  # None where every backend failed
+    rule: str | None
+    reason: str
+    declined: tuple[Declined, ...]
+    inductor: dict[str, object]
+    dynamo: dict[str, object]
+    compile_seconds: float  # of the backends tried; a backward graph is compiled later
+
+
+@dataclass(frozen=True)
+class Report:
+    graphs: tuple[GraphRecord, ...]
+
+    def __iter__(self) -> Iterator[GraphRecord]:
+        return iter(self.graphs)
+
+    def __len__(self) -> int:
+        return len(self.graphs)
+
+    def __getitem__(self, index: int) -> GraphRecord:
+        return self.graphs[index]
+
+    def to_json(self) -> str:
+        return json.dumps({"format": 1, "graphs": [asdict(each) for each in self]}, indent=2)
+
+    def __str__(self) -> str:
+        rows = [("graph", "function", "backend", "seconds", "why")]
+        rows += [
+            (
+                "-" if each.id is None else f"{each.id}/{each.recompile}",
+                f"{each.function} ({each.file}:{each.line})" if each.function else "-",
+                each.backend or "none",
+                f"{each.compile_seconds:.2f}",
+                each.reason,
+            )
+            for each in self
+        ]
+        cells = [[_printable(cell) for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+_records: list[GraphRecord] = []
+
+
+def report() -> Report:
+    """Every graph that the willrun backend has been given, in order."""
+    return Report(tuple(_records))
+
+
+def clear_report() -> None:
+    _records.clear()
+
+
+def add_to_report(record: GraphRecord) -> None:
+    _records.append(record)
+    # After each graph, since the program may be about to crash.
+    if destination := os.environ.get("WILLRUN_REPORT"):
+        _save(Path(destination.replace("{pid}", str(os.getpid()))))
+
+
+def _save(path: Path) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            path.write_text(report().to_json() + "\n")
+            return
+        path = path.resolve()
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            draft.write_text(report().to_json() + "\n")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        warnings.warn(
+            f"willrun: cannot write WILLRUN_REPORT {path}: {error.strerror}", stacklevel=1
+        )
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/routing.h"
+
+namespace willrun {
+
+/// The graphs that the logs in these TORCH_TRACE folders record, by id. Lines that cannot be read,
+/// as after a crash, are passed over.
+std::vector<TracedGraph> read_compile_traces(const std::vector<std::string>& folders);
+
+}  // namespace willrun

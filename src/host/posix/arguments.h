@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/process.h"
+
+namespace willrun::host {
+
+/// Texts as the null-ended array that exec takes.
+class ArgumentArray {
+ public:
+  explicit ArgumentArray(std::vector<std::string> texts) : texts_(std::move(texts)) {}
+  explicit ArgumentArray(const Environment& variables) {
+    for (const auto& [name, value] : variables) texts_.emplace_back(name).append("=").append(value);
+  }
+
+  char* const* pointers() {
+    pointers_.clear();
+    for (std::string& text : texts_) pointers_.push_back(text.data());
+    pointers_.push_back(nullptr);
+    return pointers_.data();
+  }
+
+ private:
+  std::vector<std::string> texts_;
+  std::vector<char*> pointers_;
+};
+
+}  // namespace willrun::host

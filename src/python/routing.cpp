@@ -1,0 +1,167 @@
+// The rules of the willrun backend. Text that may hold a file's name crosses as bytes.
+
+#include "python/routing.h"
+
+#include <memory>
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "app/route.h"
+#include "app/user_catalog.h"
+#include "base/encoding.h"
+#include "base/format.h"
+#include "base/text.h"
+
+namespace nb = nanobind;
+
+namespace willrun {
+namespace {
+
+using Functions = std::vector<std::pair<nb::bytes, nb::bytes>>;  // names and files
+/// As PyTorch names it; and for a GPU its target or else its Intel PCI id, and its product.
+using DeviceFacts = std::tuple<std::string, std::string, uint64_t, std::string>;
+
+std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+nb::object to_python(const SettingValue& value) {
+  switch (value.type) {
+    case SettingValue::Type::None: return nb::none();
+    case SettingValue::Type::Bool: return nb::bool_(value.text == "True");
+    case SettingValue::Type::Int: return nb::int_(nb::cast(value.text));
+    case SettingValue::Type::Float: return nb::float_(nb::cast(value.text));
+    default:
+      return nb::steal(PyUnicode_DecodeFSDefaultAndSize(value.text.data(), std::ssize(value.text)));
+  }
+}
+
+nb::dict to_python(const Settings& settings) {
+  nb::dict values;
+  for (const Setting& setting : settings)
+    values[nb::cast(valid_utf8(setting.key))] = to_python(setting.value);
+  return values;
+}
+
+std::string causes_and_fixes(const std::vector<Finding>& findings) {
+  std::vector<std::string> sentences;
+  for (const Finding& finding : findings) {
+    sentences.push_back(finding.message + ".");
+    for (const Fix& fix : finding.fixes)
+      sentences.push_back(fix.commands.empty()
+                              ? fix.text + "."
+                              : formatted("{}: `{}`.", fix.text, join(fix.commands, "; ")));
+  }
+  return printable(join(sentences, " "));
+}
+
+GraphFacts frame_facts(std::optional<uint64_t> id, const Functions& functions) {
+  GraphFacts graph{.id = id};
+  for (const auto& [name, file] : functions)
+    graph.functions.push_back({text_of(name), text_of(file)});
+  return graph;
+}
+
+class Rules {
+ public:
+  explicit Rules(const ByRuleKind<std::optional<nb::bytes>>& options)
+      : catalog_(std::make_shared<const Catalog>(load_user_catalog(""))),
+        router_(backend_router(given(options), *catalog_)) {}
+
+  /// `names_of_kind` is asked only for the kinds that have rules, since it may import much.
+  void refuse_unknown(const nb::callable& names_of_kind) const {
+    for (const RuleList& list : router_.lists()) {
+      if (list.rules.empty()) continue;
+      const nb::object names = names_of_kind(std::string(names_of(list.kind).option));
+      refuse_unknown_names(list, nb::cast<std::vector<std::string>>(names));
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> texts;
+    for (const RuleList& list : router_.lists()) {
+      for (const RuleWarning& warning : list.warnings) {
+        if (!warning.is_about_pytorch) texts.push_back(printable(warning.text()));
+      }
+    }
+    return texts;
+  }
+
+  [[nodiscard]] nb::dict dynamo_settings(std::optional<uint64_t> id,
+                                         const Functions& functions) const {
+    return to_python(router_.route(frame_facts(id, functions)).dynamo);
+  }
+
+  /// The rule, each backend to try with what stands in its way, and Inductor's settings.
+  [[nodiscard]] nb::tuple choose(std::optional<uint64_t> id, const Functions& functions,
+                                 std::vector<std::string> operators,
+                                 std::vector<std::string> dtypes,
+                                 const std::vector<DeviceFacts>& devices, bool training,
+                                 const nb::callable& places_with) const {
+    GraphFacts graph = frame_facts(id, functions);
+    graph.operators = std::move(operators);
+    graph.dtypes = std::move(dtypes);
+    graph.training = training;
+    for (const auto& [name, target, intel_id, product] : devices) {
+      graph.devices.push_back({name, product.empty()
+                                         ? std::nullopt
+                                         : describe_gpu(target, intel_id, product, *catalog_)});
+    }
+    const auto places = [&](const Settings& settings) {
+      return nb::cast<CompilePlaces>(places_with(to_python(settings)));
+    };
+    const Choice choice = choose_backend(router_, graph, places, *catalog_);
+    nb::list attempts;
+    for (const Attempt& attempt : choice.attempts)
+      attempts.append(
+          nb::make_tuple(valid_utf8(attempt.backend), causes_and_fixes(attempt.obstacles)));
+    return nb::make_tuple(valid_utf8(choice.route.rule), attempts,
+                          to_python(choice.route.inductor));
+  }
+
+ private:
+  static GivenRules given(const ByRuleKind<std::optional<nb::bytes>>& options) {
+    GivenRules rules;
+    for (size_t i = 0; i < rules.size(); ++i) {
+      if (const auto& option = options.at(i)) rules.at(i) = text_of(*option);
+    }
+    return rules;
+  }
+
+  std::shared_ptr<const Catalog> catalog_;
+  Router router_;
+};
+
+void make_places(CompilePlaces* self, const std::vector<nb::bytes>& compilers,
+                 const nb::bytes& include, const nb::bytes& torch, const nb::bytes& triton) {
+  new (self) CompilePlaces{{},
+                           text_of(include),
+                           text_of(torch),
+                           text_of(triton),
+                           Version{PY_MAJOR_VERSION, PY_MINOR_VERSION}};
+  for (const nb::bytes& compiler : compilers) self->cxx_compilers.push_back(text_of(compiler));
+}
+
+}  // namespace
+
+void bind_routing(nb::module_& module) {
+  nb::class_<CompilePlaces>(module, "CompilePlaces").def("__init__", make_places);
+  nb::class_<Rules>(module, "Rules")
+      .def(nb::init<const ByRuleKind<std::optional<nb::bytes>>&>())
+      .def("refuse_unknown", &Rules::refuse_unknown)
+      .def("warnings", &Rules::warnings)
+      .def("dynamo_settings", &Rules::dynamo_settings, nb::arg("id").none(), nb::arg("functions"))
+      .def("choose", &Rules::choose, nb::arg("id").none(), nb::arg("functions"),
+           nb::arg("operators"), nb::arg("dtypes"), nb::arg("devices"), nb::arg("training"),
+           nb::arg("places"));
+  module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& known) {
+    return did_you_mean(name, known);
+  });
+  module.def("written_name",
+             [](const std::string& name) { return std::string(written_name(name)); });
+}
+
+}  // namespace willrun

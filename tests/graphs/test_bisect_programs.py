@@ -1,0 +1,79 @@
+"""`willrun bisect` on real programs, in which willrun's package cannot be imported."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.program import run
+
+THIRTY = Path(__file__).parent / "programs/thirty_graphs.py"
+
+UNDECLARED_MUTATION = """
+import torch
+
+@torch.library.custom_op("test::add_one", mutates_args=())
+def add_one(x: torch.Tensor) -> torch.Tensor:
+    x += 1  # undeclared, and its result is unused, so AOTAutograd drops the call
+    return torch.zeros(())
+
+add_one.register_fake(lambda x: torch.zeros(()))
+
+@torch.compile(backend="aot_eager")
+def step(x):
+    x = x * 2
+    torch._dynamo.graph_break()
+    x = x.clone()
+    add_one(x)
+    return x
+
+assert step(torch.ones(1)) == 3
+"""
+
+
+def bisect(folder, *command):
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = run(
+        "bisect", "--json", "--", sys.executable, *command, cwd=folder, env=variables, timeout=1800
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def line_of(text):
+    return THIRTY.read_text().splitlines().index(text) + 1
+
+
+def test_a_fault_before_inductor_after_a_graph_break(put, tmp_path):
+    found = bisect(tmp_path, put(UNDECLARED_MUTATION, "train.py"))
+    (culprit,) = found["culprits"]
+    assert (culprit["id"], culprit["function"], culprit["stage"]) == (1, "step", "aot_eager")
+
+
+@pytest.mark.slow
+def test_a_miscompile_among_thirty_graphs(tmp_path):
+    found = bisect(tmp_path, THIRTY)
+    assert found["culprits"] == [
+        {
+            "id": 17,
+            "function": "make_mask",
+            "file": str(THIRTY),
+            "line": line_of("def make_mask(x):"),
+            "stage": "inductor",
+            "group": 0,
+        }
+    ]
+    assert (found["graphs"], found["rule"], found["rule_verified"]) == (30, "17:eager", True)
+    assert found["runs"] <= 9
+
+
+@pytest.mark.slow
+def test_a_pair_among_thirty_graphs(tmp_path):
+    found = bisect(tmp_path, THIRTY, "pair")
+    assert [(each["function"], each["group"]) for each in found["culprits"]] == [
+        ("gate", 0),
+        ("make_mask", 0),
+    ]
+    assert (found["rule"], found["stable_rule"]) == ("11,17:eager", "fn=gate,fn=make_mask:eager")
