@@ -27,7 +27,7 @@ std::string stable_rule(const std::vector<Culprit>& culprits,
   for (const Culprit& culprit : culprits) {
     if (culprit.graph.functions.size() != 1) return "";
     const SourceFunction& function = culprit.graph.functions.front();
-    const std::string_view name = written_name(function.name);
+    const std::string name = written_name(function.name);
     const auto is_namesake = [&](const TracedGraph& other) {
       return std::ranges::any_of(other.functions, [&](const SourceFunction& each) {
         return written_name(each.name) == name &&
@@ -35,8 +35,7 @@ std::string stable_rule(const std::vector<Culprit>& culprits,
                 (each.name == function.name && each.line != function.line));
       });
     };
-    if (function.is_caller || name.starts_with('<') || std::ranges::any_of(graphs, is_namesake))
-      return "";
+    if (name.starts_with('<') || std::ranges::any_of(graphs, is_namesake)) return "";
     // Every module has a forward, and so nearly every graph inlines one.
     if (name == "forward") return "";
     add_unique(clauses, formatted("fn={}", name));
@@ -145,11 +144,19 @@ class Bisection {
                               last_run()));
   }
 
+  /// The first run may have failed before it came to a culprit, so the runs of a few are traced
+  /// too.
+  static std::string trace_for(const GraphIds& ids) {
+    constexpr size_t kFew = 3;
+    return ids.size() > kFew ? "" : "willrun-trace-" + IdSet::of(ids).text();
+  }
+
   Trial try_compiling(const GraphIds& ids) {
     const IdSet compiled = IdSet::of(ids);
     return runs_.result_of({rules_with(compiled.complement()),
                             formatted("{} of {} compiled ({})", ids.size(),
-                                      counted(graphs_.size(), "graph"), compiled.text())});
+                                      counted(graphs_.size(), "graph"), compiled.text()),
+                            trace_for(ids)});
   }
 
   Stage stage_of(uint64_t id, const GraphIds& group) {
@@ -159,9 +166,13 @@ class Bisection {
                          .is_for_stage = true});
     if (trial == Trial::Skipped) return Stage::Unknown;
     if (trial == Trial::Fails) return Stage::AotEager;
-    // The compiled run may have failed before it came to this graph's backend.
-    if (graph(id).reached_inductor) return Stage::Inductor;
-    return Stage::OwnBackend;
+    const auto is_inductors = [&](const TracedGraph& each) {
+      return each.id == id && each.reached_inductor;
+    };
+    const bool reached = graph(id).reached_inductor ||
+                         (!trace_for(group).empty() &&
+                          std::ranges::any_of(traced({trace_for(group)}), is_inductors));
+    return reached ? Stage::Inductor : Stage::OwnBackend;
   }
 
   /// Adds one failing set to the report, and says whether it is a whole one.
@@ -192,7 +203,13 @@ class Bisection {
     GraphIds remaining;
     for (const TracedGraph& each : graphs_) remaining.push_back(each.id);
     // With one set made eager the command may still fail, for another.
-    for (Trial trial = Trial::Fails; trial == Trial::Fails && !remaining.empty();) {
+    for (Trial trial = Trial::Fails; trial == Trial::Fails;) {
+      if (remaining.empty()) {
+        conclude(BisectOutcome::Undecided,
+                 "The command now fails with every graph eager, so something else changes between "
+                 "runs.");
+        return;
+      }
       const bool is_whole = add_failing_set(remaining);
       if (avoided_.empty()) return;
       const IdSet eager = IdSet::of(avoided_);

@@ -16,13 +16,12 @@ struct SourceFunction {
   std::string name;  // may be qualified: "Block.forward"
   std::string file;
   uint64_t line = 0;
-  bool is_caller = false;  // it stands in for a frame of PyTorch's, which it called
 
   bool operator==(const SourceFunction&) const = default;
 };
 
-/// The function that the user wrote: "f" for Dynamo's "torch_dynamo_resume_in_f_at_4".
-std::string_view written_name(std::string_view function);
+/// The function that the user wrote: "A.f" for Dynamo's "A.torch_dynamo_resume_in_f_at_4".
+std::string written_name(std::string_view function);
 
 struct GraphDevice {
   std::string name;           // as PyTorch prints it: "cpu", "cuda:0"

@@ -160,8 +160,7 @@ void bind_routing(nb::module_& module) {
   module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& known) {
     return did_you_mean(name, known);
   });
-  module.def("written_name",
-             [](const std::string& name) { return std::string(written_name(name)); });
+  module.def("written_name", [](const std::string& name) { return written_name(name); });
 }
 
 }  // namespace willrun

@@ -46,9 +46,8 @@ void write_routes(Page& page, const std::vector<RoutedIds>& routes) {
 std::string describe(const TracedGraph& graph) {
   std::vector<std::string> places;
   for (const SourceFunction& function : graph.functions) {
-    const std::string_view name = written_name(function.name);
-    const std::string_view lead = function.is_caller ? "a module called in " : "";
-    places.push_back(formatted("{}{}{} at {}:{}", lead, name,
+    const std::string name = written_name(function.name);
+    places.push_back(formatted("{}{} at {}:{}", name,
                                name == function.name ? "" : ", after a graph break", function.file,
                                function.line));
   }
@@ -115,11 +114,12 @@ std::string to_text(const BisectReport& report, const TextStyle& style) {
     write_fix(page, "fix",
               {formatted("Keep the rest compiled with the rule {}, {}", report.rule,
                          report.is_rule_verified ? "under which the command passed"
-                                                 : "though no run has passed under it"),
+                                                 : "though the command did not pass under it"),
                {report.command}});
   }
   if (!report.stable_rule.empty())
-    page.labelled({}, formatted("With the willrun backend, {} holds even when the ids change.",
+    page.labelled({}, formatted("With the willrun backend, {} holds even when the ids change; it "
+                                "also takes any graph that inlines the code.",
                                 report.stable_rule));
   std::vector<std::string> extras;
   if (report.stage_runs > 0) extras.push_back(formatted("{} for the stage", report.stage_runs));

@@ -80,14 +80,30 @@ std::string checked_dtype(std::string_view text) {
                         did_you_mean(name, {kDtypes.begin(), kDtypes.end()})));
 }
 
+/// An extension may add a kind, so only a near miss of a known one is refused.
+std::string checked_device(std::string_view text) {
+  const std::vector<std::string> known = {"cpu",  "cuda", "gpu", "xpu", "mps",  "meta", "xla",
+                                          "mtia", "hpu",  "npu", "mlu", "musa", "tpu"};
+  const std::string kind = lower(text.substr(0, text.find(':')));
+  if (const std::string hint = did_you_mean(kind, known); !contains(known, kind) && !hint.empty())
+    throw Error(formatted("there is no device \"{}\"{}", kind, hint));
+  return lower(text);
+}
+
 /// With a dot at each end, so that whole parts are compared: ".cumsum." for "aten::cumsum".
 std::string operator_parts(std::string_view name) {
   std::vector<std::string> parts;
-  for (const std::string_view part : split(name, ".:")) {
+  for (std::string_view part : split(name, ".:")) {
     constexpr std::array kImplied = {"torch", "ops", "aten", "nn", "functional", "F", "Tensor"};
+    // torch.linalg.inv is called linalg_inv inside PyTorch, and logsigmoid log_sigmoid.
+    for (const std::string_view family : {"linalg_", "fft_", "special_"}) {
+      if (consume_prefix(part, family)) parts.emplace_back(family.substr(0, family.size() - 1));
+    }
     if (part != "default" && !(parts.empty() && contains(kImplied, part))) parts.emplace_back(part);
   }
-  return "." + join(parts, ".") + ".";
+  std::string text = "." + join(parts, ".") + ".";
+  std::erase(text, '_');
+  return text;
 }
 
 /// Whether `pattern` names the whole of `path`, or what follows one of its separators.
@@ -168,7 +184,7 @@ void check_value(Condition& condition, const Catalog& catalog) {
     case Subject::File: value = forward_slashed(value); break;
     case Subject::Operator: value = operator_parts(value); break;
     case Subject::Dtype: value = checked_dtype(value); break;
-    case Subject::Device: value = lower(value); break;
+    case Subject::Device: value = checked_device(value); break;
     case Subject::Arch: meets({}, value, catalog); break;
     case Subject::Feature:
       if (!contains(kFeatureIds, value))

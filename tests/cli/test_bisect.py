@@ -81,6 +81,14 @@ def test_the_rule_covers_faults_that_are_independent(bisect):
     assert (found["rule"], found["rule_verified"]) == ("7,41:eager", True)
 
 
+def test_a_graph_that_the_first_run_never_reached_gets_its_stage(bisect):
+    code = """
+if "TORCH_TRACE" in os.environ and 1 in compiled:
+    write_trace(Path(os.environ["TORCH_TRACE"]), {1: "inductor"})
+sys.exit(bool(compiled))"""
+    assert [each["stage"] for each in bisect(code, graphs=2)["culprits"]] == ["inductor"] * 2
+
+
 def test_the_text_gives_the_place_the_stage_and_a_command(tmp_path):
     done = run("bisect", "--", *MOCK_TRAINING, "4", "sys.exit(5 in compiled)", cwd=tmp_path)
     assert "graph 5: step_5 at /src/model.py:105" in done.stdout

@@ -126,6 +126,7 @@ def test_a_quoted_value_may_hold_separators():
         ("--backends=dtype=flaot64:eager", "did you mean float64?"),
         ("--backends=!has=fp46:eager", 'no feature "fp46"'),
         ("--backends=arch>=volter:eager", "neither an architecture nor a generation"),
+        ("--backends=device=cdua:eager", "did you mean"),
         ("--backends=training=maybe:eager", "true or false"),
         ("--dynamo=op=sin:a=1", "before tracing"),
         ("--graph=-1", "whole number"),

@@ -1,5 +1,6 @@
 """The willrun backend under real torch.compile."""
 
+import copy
 import json
 import warnings
 
@@ -275,3 +276,36 @@ def test_a_program_sent_through_it_keeps_its_mode(monkeypatch):
     with torch._dynamo.config.patch(overrides):
         torch.compile(make_mask, mode="reduce-overhead")(torch.ones(2, requires_grad=True))
     assert events[-1] == {"triton.cudagraphs": True, "max_fusion_size": 3}
+
+
+class Block(torch.nn.Module):
+    def forward(self, x):
+        x = torch.linalg.inv(x)
+        return torch.nn.functional.logsigmoid(x * x.sum().item())
+
+
+@pytest.mark.parametrize("condition", ["fn=Block.forward", "op=torch.linalg.inv,op=F.logsigmoid"])
+def test_names_as_the_program_wrote_them(condition):
+    assert routed(Block(), torch.eye(2), backends=f"{condition}:eager")[1] == ["eager", "eager"]
+
+
+def test_the_report_looks_through_dynamos_wrapper():
+    routed(torch.nn.Sequential(torch.nn.ReLU(), Block()), torch.eye(2), backends=">=0:eager")
+    routed(torch.no_grad()(make_mask), torch.ones(2), backends=">=0:eager")
+    assert [(each.function, each.file) for each in report()][-2:] == [
+        ("forward", __file__),
+        ("make_mask", __file__),
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::willrun.torch.RuleWarning")
+def test_a_copy_of_a_compiled_model_keeps_its_dynamo_settings():
+    options = {"backends": ">=0:eager", "dynamo": ">=0:capture_scalar_outputs=True"}
+    copy.deepcopy(torch.compile(Block(), backend="willrun", options=options))(torch.eye(2))
+    assert len(report()) == 1
+
+
+def test_pytorchs_inductor_variable_merges_with_the_rules():
+    with torch._dynamo.config.patch(debug_inductor_config_override="0:max_fusion_size=3"):
+        routed(make_mask, torch.ones(2), backends="0:eager", inductor="0:debug=False")
+    assert report()[0].inductor == {"max_fusion_size": 3, "debug": False}

@@ -22,14 +22,13 @@ def add_one(x: torch.Tensor) -> torch.Tensor:
 add_one.register_fake(lambda x: torch.zeros(()))
 
 @torch.compile(backend="aot_eager")
+@torch.no_grad()
 def step(x):
-    x = x * 2
-    torch._dynamo.graph_break()
     x = x.clone()
     add_one(x)
     return x
 
-assert step(torch.ones(1)) == 3
+assert step(torch.compile(lambda x: x * 2, backend="eager")(torch.ones(1))) == 3
 """
 
 
@@ -46,7 +45,7 @@ def line_of(text):
     return THIRTY.read_text().splitlines().index(text) + 1
 
 
-def test_a_fault_before_inductor_after_a_graph_break(put, tmp_path):
+def test_a_fault_before_inductor_in_a_decorated_function(put, tmp_path):
     found = bisect(tmp_path, put(UNDECLARED_MUTATION, "train.py"))
     (culprit,) = found["culprits"]
     assert (culprit["id"], culprit["function"], culprit["stage"]) == (1, "step", "aot_eager")

@@ -8,7 +8,7 @@ import functools
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import CodeType
@@ -44,6 +44,8 @@ class _Request:
     options: dict[str, Any] = field(default_factory=dict)
     name: str | None = None
     dynamic: bool | None = None
+    dynamo: dict[str, Any] = field(default_factory=dict)  # under which the frame was traced
+    patches: dict[str, Any] = field(default_factory=dict)  # from PyTorch's Inductor variable
 
     def rules(self) -> _core.Rules:
         texts = []
@@ -92,31 +94,26 @@ class _Backend:
     __name__ = "willrun"
 
     def __call__(
-        self,
-        graph: torch.fx.GraphModule,
-        inputs: list[Any],
-        *,
-        config_patches: dict[str, Any] | None = None,
-        **arguments: Any,
+        self, graph: torch.fx.GraphModule, inputs: list[Any], **arguments: Any
     ) -> Compiled:
-        """`config_patches` come from PyTorch's own variable."""
         request = _traced_for.get() or _Request(**arguments)
         request.check()
-        rules, frame, contents = request.rules(), Frame.current(), Contents.of(graph, inputs)
-        rule, attempts, settings = rules.choose(
+        frame, contents = Frame.current(), Contents.of(graph, inputs)
+        rule, attempts, settings = request.rules().choose(
             frame.id,
             frame.functions(),
             contents.operators,
             contents.dtypes,
             contents.devices,
             contents.training,
-            lambda own: compile_places({**request.options, **(config_patches or {}), **own}),
+            lambda own: compile_places({**request.options, **request.patches, **own}),
         )
-        settings = {**(config_patches or {}), **settings}
+        settings = {**request.patches, **settings}
+        source = frame.source(graph)
         declined: list[Declined] = []
         chosen, start = None, time.perf_counter()
+        token = _traced_for.set(None)  # a backend may compile something of its own
         try:
-            token = _traced_for.set(None)  # a backend may compile something of its own
             chosen, compiled = _first_that_compiles(
                 attempts, graph, inputs, request, settings, declined
             )
@@ -126,15 +123,27 @@ class _Backend:
         finally:
             _traced_for.reset(token)
             if chosen or declined:
-                dynamo = rules.dynamo_settings(
-                    frame.id, replace(frame, codes=frame.codes[:1]).functions()
+                record = GraphRecord(
+                    id=frame.id,
+                    recompile=frame.recompile,
+                    function=_core.written_name(source[0]) if source else None,
+                    file=source[1] if source else None,
+                    line=source[2] if source else None,
+                    backend=chosen,
+                    rule=rule or None,
+                    reason=_explain(f"The rule {rule}." if rule else "The default.", declined),
+                    declined=tuple(declined),
+                    inductor=settings,
+                    dynamo=request.dynamo,
+                    compile_seconds=time.perf_counter() - start,
                 )
-                seconds = time.perf_counter() - start
-                add_to_report(
-                    _record(frame, chosen, rule, tuple(declined), settings, dynamo, seconds)
-                )
+                add_to_report(record)
         _warn_of_fallback(chosen, tuple(declined))
         return compiled
+
+    def __reduce__(self) -> str:
+        """A copy of a compiled model keeps this same backend."""
+        return "backend"
 
     def reset(self) -> None:
         _warned_of.clear()
@@ -216,41 +225,15 @@ def _summary(error: Exception) -> str:
     return f"It failed with {type(error).__name__}: {first_line}"
 
 
-def _explain(declined: tuple[Declined, ...]) -> str:
-    return " ".join(f"Not {each.backend}: {each.reason}" for each in declined)
+def _explain(lead: str, declined: Iterable[Declined]) -> str:
+    return " ".join([lead, *(f"Not {each.backend}: {each.reason}" for each in declined)])
 
 
 def _warn_of_fallback(chosen: str, declined: tuple[Declined, ...]) -> None:
     if declined and declined not in _warned_of:
         _warned_of.add(declined)
-        message = f"willrun: falling back to {chosen}. {_explain(declined)}"
+        message = _explain(f"willrun: falling back to {chosen}.", declined)
         warnings.warn(message, FallbackWarning, stacklevel=1)
-
-
-def _record(
-    frame: Frame,
-    chosen: str | None,
-    rule: str,
-    declined: tuple[Declined, ...],
-    inductor: dict[str, Any],
-    dynamo: dict[str, Any],
-    seconds: float,
-) -> GraphRecord:
-    code = frame.source()
-    return GraphRecord(
-        id=frame.id,
-        recompile=frame.recompile,
-        function=_core.written_name(code.co_name) if code else None,
-        file=code.co_filename if code else None,
-        line=code.co_firstlineno if code else None,
-        backend=chosen,
-        rule=rule or None,
-        reason=f"{f'The rule {rule}.' if rule else 'The default.'} {_explain(declined)}".strip(),
-        declined=declined,
-        inductor=inductor,
-        dynamo=dynamo,
-        compile_seconds=seconds,
-    )
 
 
 def _request_behind(compiler: Any) -> _Request | None:
@@ -283,6 +266,13 @@ def _before_tracing(compile_frame: Callable[..., Any]) -> Callable[..., Any]:
             except _core.Error as error:
                 # Dynamo would report any other kind as a fault of its own.
                 raise exc.BackendCompilerFailed(backend, error, None) from None
+            patches = graph_id_filter.get_inductor_config_override_for_compile_id(
+                CompileContext.current_compile_id(),
+                torch._dynamo.config.debug_inductor_config_override,
+            )
+            request = replace(request, dynamo=settings, patches=patches or {})
+            if patches:  # PyTorch would pass them in a way that its own wrapper refuses
+                settings = {**settings, "debug_inductor_config_override": ""}
         token = _traced_for.set(request)
         try:
             with torch._dynamo.config.patch(settings) if settings else contextlib.nullcontext():

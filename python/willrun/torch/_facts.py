@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import re
 import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,11 +51,20 @@ class Frame:
             for name in {code.co_name, getattr(code, "co_qualname", code.co_name)}
         ]
 
-    def source(self) -> CodeType | None:
-        """Past the wrapper that Dynamo puts around one of torch's own modules."""
-        wrappers = str(Path(torch._dynamo.__file__).parent)
-        own = (code for code in self.codes if not code.co_filename.startswith(wrappers))
-        return next(own, self.codes[0] if self.codes else None)
+    def source(self, graph: torch.fx.GraphModule) -> tuple[str, str, int] | None:
+        """The function, file and line; for Dynamo's own wrapper, those of what it wraps."""
+        if not self.codes:
+            return None
+        own = self.codes[0]
+        places = [(own.co_name, own.co_filename, own.co_firstlineno)]
+        if Path(own.co_filename).name == "external_utils.py":
+            traces = "".join(node.meta.get("stack_trace") or "" for node in graph.graph.nodes)
+            frames = re.findall(r'File "(.*)", line (\d+), in (\S+)', traces)
+            places[:0] = [
+                (name, file, int(line)) for file, line, name in frames if file != own.co_filename
+            ]
+        pytorch = str(Path(torch.__file__).parent) + os.sep
+        return next((each for each in places if not each[1].startswith(pytorch)), places[0])
 
 
 @dataclass(frozen=True)
@@ -120,7 +130,7 @@ def _operator_names(node: torch.fx.Node) -> set[str]:
         return set()
     is_named = isinstance(node.target, (str, torch._ops.OpOverload, torch._ops.OpOverloadPacket))
     name = str(node.target) if is_named else getattr(node.target, "__name__", "")
-    return {name, _PYTHON_OPERATORS.get(name, name).strip("_")}
+    return {name, _PYTHON_OPERATORS.get(name, name)}
 
 
 def _describe(device: torch.device) -> tuple[str, str, int, str]:

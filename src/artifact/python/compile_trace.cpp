@@ -1,7 +1,8 @@
 // With TORCH_TRACE, each process writes a log of lines such as
 //   V1225 10:55:28.728 4367 torch/_dynamo/utils.py:2009] {"dynamo_start": {...}, "frame_id": 1}
 // whose payloads follow on lines that start with a tab. File names are numbers, which "str" records
-// define. Every frame has a "dynamo_start", and those with a graph a "dynamo_output_graph".
+// define. Every frame has a "dynamo_start", and those with a graph a "dynamo_output_graph", whose
+// payload has a comment "# File: train.py:4 in mask, code: ..." before the operators of each line.
 
 #include "artifact/python/compile_trace.h"
 
@@ -17,7 +18,7 @@ namespace willrun {
 namespace {
 
 template <typename Use>
-void for_each_record_line(const std::string& path, const Use& use) {
+void for_each_line(const std::string& path, const Use& use) {
   constexpr size_t kLongestLine = 1U << 20U;
   const host::File file(path);
   std::string block(size_t{1} << 16U, '\0');
@@ -29,11 +30,21 @@ void for_each_record_line(const std::string& path, const Use& use) {
       if (c == '\n') {
         use(line);
         line.clear();
-      } else if (line.size() < kLongestLine && !line.starts_with('\t')) {
+      } else if (line.size() < kLongestLine) {
         line += c;
       }
     }
   }
+}
+
+bool is_pytorchs(const SourceFunction& function) {
+  return matches_pattern(function.file, "*-packages/torch/*") ||
+         matches_pattern(function.file, R"(*-packages\torch\*)");
+}
+
+/// Dynamo puts one frame of its own around torch's modules and around decorated functions.
+bool is_wrapper(const SourceFunction& function) {
+  return base_name(function.file) == "external_utils.py";
 }
 
 class TraceReader {
@@ -41,7 +52,9 @@ class TraceReader {
   void read(const std::string& path) {
     files_.clear();
     started_.clear();
-    for_each_record_line(path, [this](std::string_view line) {
+    for_each_line(path, [this](std::string_view line) {
+      if (line.starts_with('\t')) return add_payload(trim(line));
+      name_wrapped_graph();
       const size_t start = line.find("] {");
       if (start == std::string_view::npos) return;
       try {
@@ -52,6 +65,7 @@ class TraceReader {
         return;
       }
     });
+    name_wrapped_graph();
   }
 
   std::vector<TracedGraph> graphs() && {
@@ -62,19 +76,27 @@ class TraceReader {
   }
 
  private:
-  /// The frame itself, or for PyTorch's wrapper around a module, the user's line that called it.
-  SourceFunction function_of(const Json& stack) {
-    SourceFunction chosen;
-    for (const Json& frame : stack) {
-      const std::string& file = files_[frame.at("filename").get<uint64_t>()];
-      const std::string folder(base_name(parent_path(file)));
-      const bool is_wrapper =
-          folder == "_dynamo" || (folder == "modules" && base_name(file) == "module.py");
-      if (is_wrapper && !chosen.name.empty()) continue;
-      chosen = {frame.at("name").get<std::string>(), file, frame.at("line").get<uint64_t>(),
-                is_wrapper || &frame != &stack.back()};
-    }
-    return chosen;
+  SourceFunction function_of(const Json& frame) {
+    return {frame.at("name").get<std::string>(), files_[frame.at("filename").get<uint64_t>()],
+            frame.at("line").get<uint64_t>()};
+  }
+
+  /// Keeps the first line of the user's own code in a wrapped graph, or else its first line.
+  void add_payload(std::string_view line) {
+    if (!wrapped_ || !consume_prefix(line, "# File: ")) return;
+    line = line.substr(0, line.find(", code: "));
+    const size_t name = line.rfind(" in ");
+    const size_t colon = line.rfind(':', name);
+    if (name == std::string_view::npos || colon == std::string_view::npos) return;
+    SourceFunction inner{std::string(line.substr(name + 4)), std::string(line.substr(0, colon)),
+                         parse_number(line.substr(colon + 1, name - colon - 1)).value_or(0)};
+    SourceFunction& best = wrapped_->second;
+    if (is_wrapper(best) || (is_pytorchs(best) && !is_pytorchs(inner))) best = std::move(inner);
+  }
+
+  void name_wrapped_graph() {
+    if (wrapped_) add_unique(graphs_[wrapped_->first].functions, wrapped_->second);
+    wrapped_.reset();
   }
 
   void add(const Json& record, bool is_inductors) {
@@ -82,11 +104,16 @@ class TraceReader {
     if (!record.contains("frame_id")) return;
     const auto id = record["frame_id"].get<uint64_t>();
     if (record.contains("dynamo_start"))
-      started_[id] = function_of(record["dynamo_start"].at("stack"));
+      started_[id] = function_of(
+          record["dynamo_start"].at("stack").at(record["dynamo_start"]["stack"].size() - 1));
     if (record.contains("dynamo_output_graph")) {
       TracedGraph& graph = graphs_[id];
       graph.id = id;
-      if (started_.contains(id)) add_unique(graph.functions, started_[id]);
+      if (is_wrapper(started_[id])) {
+        wrapped_.emplace(id, started_[id]);
+      } else if (!started_[id].name.empty()) {
+        add_unique(graph.functions, started_[id]);
+      }
     }
     if (is_inductors && graphs_.contains(id)) graphs_[id].reached_inductor = true;
   }
@@ -94,6 +121,7 @@ class TraceReader {
   std::map<uint64_t, std::string> files_;
   std::map<uint64_t, SourceFunction> started_;
   std::map<uint64_t, TracedGraph> graphs_;
+  std::optional<std::pair<uint64_t, SourceFunction>> wrapped_;  // whose payload is being read
 };
 
 }  // namespace
