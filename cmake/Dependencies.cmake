@@ -6,7 +6,8 @@ set(wanted
   "json nlohmann/json.hpp nlohmann-json3-dev NO"
   "fmt fmt/core.h libfmt-dev NO"
   "zstd zstd.h libzstd-dev YES"
-  "lz4 lz4.h liblz4-dev YES")
+  "lz4 lz4.h liblz4-dev YES"
+  "yaml yaml.h libyaml-dev YES")
 find_path(isal_INCLUDE_DIR isa-l/igzip_lib.h)
 if(WILLRUN_ISAL AND isal_INCLUDE_DIR)
   set(inflater isal)
@@ -72,6 +73,7 @@ if(still_missing)
   message(FATAL_ERROR "These libraries are missing (Debian's names): ${names}")
 endif()
 
+target_compile_definitions(deps::yaml INTERFACE YAML_DECLARE_STATIC)
 if(inflater STREQUAL isal)
   add_library(deps::inflater ALIAS deps::isal)
 else()

@@ -83,6 +83,8 @@ set(pinned_zstd https://github.com/facebook/zstd/archive/v1.5.7.tar.gz
     37d7284556b20954e56e1ca85b80226768902e2edabd3b649e9e72c0c9012ee3 lib common/*.c decompress/*.c)
 set(pinned_lz4 https://github.com/lz4/lz4/archive/v1.10.0.tar.gz
     537512904744b35e232912055ccf8ec66d768639ff3abe5788d90d792ec5f48b lib lz4.c)
+set(pinned_yaml https://github.com/yaml/libyaml/archive/0.2.5.tar.gz
+    fa240dbf262be053f3898006d502d514936c818e422afdcf33921c63bed9bf2e include ../src/*.c)
 set(pinned_z https://gnupg.org/ftp/gcrypt/zlib/zlib-1.3.2.tar.gz
     bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16 . adler32.c crc32.c inf*.c zutil.c)
 
@@ -112,7 +114,9 @@ function(willrun_fetch name)
     list(TRANSFORM patterns PREPEND ${top}/${inner}/)
     file(GLOB sources ${patterns})
     add_library(fetched_${name} STATIC ${sources})
-    target_compile_definitions(fetched_${name} PRIVATE ZSTD_DISABLE_ASM)
+    target_compile_definitions(fetched_${name} PRIVATE ZSTD_DISABLE_ASM
+      YAML_VERSION_STRING="" YAML_VERSION_MAJOR=0 YAML_VERSION_MINOR=0 YAML_VERSION_PATCH=0)
+    target_include_directories(fetched_${name} PRIVATE ${top}/${inner})
     set_target_properties(fetched_${name} PROPERTIES COMPILE_OPTIONS "-O2;-w")
     target_link_libraries(deps::${name} INTERFACE fetched_${name})
   endif()

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Makes build/windows-libraries: the header libraries, and zstd's and lz4's decoders cross-compiled
+# Makes build/windows-libraries: the header libraries, and zstd, lz4 and libyaml cross-compiled
 # from the distribution's source packages. It changes nothing outside that folder.
 set -euo pipefail
 prefix=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/build/windows-libraries
-[[ -e $prefix/complete ]] && exit
+[[ -e $prefix/complete && -e $prefix/lib/libyaml.a ]] && exit
 echo "Building build/windows-libraries" >&2
 rm -rf "$prefix"
 mkdir -p "$prefix"/{include,lib,source/{lists/partial,parts}}
@@ -42,7 +42,10 @@ compile() {
 
 fetch libzstd
 fetch lz4
+fetch libyaml
 compile zstd "$PWD"/libzstd-*/lib/{common,decompress}/*.c
 compile lz4 "$PWD"/lz4-*/lib/lz4.c
-cp libzstd-*/lib/zstd{,_errors}.h lz4-*/lib/lz4.h "$prefix/include"
+compile yaml -I "$PWD"/libyaml-*/include -DYAML_DECLARE_STATIC -DYAML_VERSION_STRING='""' \
+  -DYAML_VERSION_{MAJOR,MINOR,PATCH}=0 "$PWD"/libyaml-*/src/*.c
+cp libyaml-*/include/yaml.h libzstd-*/lib/zstd{,_errors}.h lz4-*/lib/lz4.h "$prefix/include"
 touch "$prefix/complete"

@@ -5,6 +5,7 @@
 
 #include "app/bisect.h"
 #include "app/check.h"
+#include "app/operators.h"
 #include "app/route.h"
 #include "app/why.h"
 
@@ -39,6 +40,7 @@ Exit run_why(WhyRequest request, const std::string& log, const CommonOptions& op
 Exit run_inspect(const std::vector<std::string>& paths, const CommonOptions& options);
 Exit run_route(const GivenRules& rules, const std::vector<uint64_t>& graphs,
                const CommonOptions& options);
+Exit run_ops(const OperatorRequest& request, const CommonOptions& options);
 Exit run_bisect(BisectRequest request, const CommonOptions& options);
 
 struct Watch {

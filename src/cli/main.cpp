@@ -146,6 +146,27 @@ void add_bisect_options(CLI::App& command, BisectRequest& request) {
   command.footer(kBisectHelp);
 }
 
+void add_ops_options(CLI::App& command, OperatorRequest& request) {
+  command.add_option("NAME", request.names, "An operator, such as sin or add.Tensor; all if none")
+      ->type_name("");
+  command
+      .add_option("--yaml", request.yaml,
+                  "This native_functions.yaml, and not the active environment's")
+      ->type_name("FILE");
+  const auto set_policy = [&request](const std::string& name) {
+    request.policy = name == "torchgen" ? OperatorPolicy::Torchgen : OperatorPolicy::Willrun;
+  };
+  command
+      .add_option_function<std::string>("--policy", set_policy,
+                                        "torchgen gives the verdicts of PyTorch's Static Runtime")
+      ->type_name("")
+      ->check(CLI::IsMember(std::vector<std::string>(kPolicyIds.begin(), kPolicyIds.end())));
+  command
+      .add_option("--generate", request.generate_into,
+                  "Write C++ wrappers for the supported ones here")
+      ->type_name("FOLDER");
+}
+
 /// Takes off what follows "bisect ... --", which must reach the command just as it was typed.
 std::vector<std::string> take_command(std::vector<std::string>& arguments) {
   const auto dashes = std::ranges::find(arguments, "--");
@@ -195,6 +216,7 @@ Exit run(std::vector<std::string> arguments) {
   std::string form;
   uint64_t pid = 0;
   GivenRules rules;
+  OperatorRequest operators;
   std::vector<uint64_t> graphs;
   BisectRequest bisection{.command = take_command(arguments)};
 
@@ -215,6 +237,9 @@ Exit run(std::vector<std::string> arguments) {
       add_command(app, "route", "Explain and check rules for torch.compile graphs", options);
   CLI::App* bisect =
       add_command(app, "bisect", "Find the torch.compile graphs that make a command fail", options);
+  CLI::App* ops = add_command(
+      app, "ops", "Say which PyTorch operators can run as an out variant or a view", options);
+  add_ops_options(*ops, operators);
   add_route_options(*route, rules, graphs);
   add_bisect_options(*bisect, bisection);
   add_common_options(app, options);
@@ -285,6 +310,7 @@ Exit run(std::vector<std::string> arguments) {
   if (snapshot->parsed()) return run_snapshot(request.machines, destination, options);
   if (pick->parsed()) return run_pick(request, options);
   if (exporter->parsed()) return run_export(form, request.machines, destination, options);
+  if (ops->parsed()) return run_ops(operators, options);
   if (route->parsed()) return run_route(rules, graphs, options);
   if (bisect->parsed()) return run_bisect(std::move(bisection), options);
   if (!form.empty()) {

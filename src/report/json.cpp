@@ -33,19 +33,6 @@ Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Fields are set one by one, since a braced list copies each value.
-class Object {
- public:
-  Object&& add(const char* key, Json value) && {
-    json_.emplace(key, std::move(value));
-    return std::move(*this);
-  }
-  Json done() && { return std::move(json_); }
-
- private:
-  Json json_ = Json::object();
-};
-
 Json memory_json(const Memory& memory) {
   return Object()
       .add("dedicated", or_null(memory.dedicated))
@@ -180,10 +167,6 @@ Json recognition_json(const Recognition& error) {
           {"confirmed", error.checked ? Json(!error.causes.empty()) : Json()},
           {"findings", array_of(error.causes, finding_json)},
           {"advice", fix_json(error.advice)}};
-}
-
-Json error_json(const PathError& error) {
-  return {{"path", text(error.path)}, {"message", text(error.cause)}};
 }
 
 Json image_json(const ImageCount& row) {

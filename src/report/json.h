@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "model/operators.h"
 #include "model/reports.h"
 #include "model/routing.h"
 
@@ -13,6 +14,7 @@ std::string to_json(const PickReport& report);
 std::string to_json(const ExportReport& report);
 std::string to_json(const WhyReport& report);
 std::string to_json(const RouteReport& report);
+std::string to_json(const OperatorReport& report);
 std::string to_json(const BisectReport& report);
 
 std::string to_json(const DevicesReport& report);

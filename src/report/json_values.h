@@ -5,6 +5,7 @@
 
 #include "base/encoding.h"
 #include "base/json_document.h"
+#include "model/reports.h"
 
 // What the JSON of every command is made with.
 
@@ -21,6 +22,23 @@ Json array_of(const Values& values, Convert convert) {
   Json array = Json::array();
   for (const auto& value : values) array.push_back(convert(value));
   return array;
+}
+
+/// Fields are set one by one, since a braced list copies each value.
+class Object {
+ public:
+  Object&& add(const char* key, Json value) && {
+    json_.emplace(key, std::move(value));
+    return std::move(*this);
+  }
+  Json done() && { return std::move(json_); }
+
+ private:
+  Json json_ = Json::object();
+};
+
+inline Json error_json(const PathError& error) {
+  return {{"path", text(error.path)}, {"message", text(error.cause)}};
 }
 
 /// ASCII only, so that no control character of a file's name reaches a terminal.

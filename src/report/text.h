@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "model/operators.h"
 #include "model/reports.h"
 #include "model/routing.h"
 #include "report/page.h"
@@ -16,6 +17,7 @@ std::string to_text(const ExportReport& report, const TextStyle& style);
 std::string to_text(const WhyReport& report, const TextStyle& style);
 
 std::string to_text(const RouteReport& report, const TextStyle& style);
+std::string to_text(const OperatorReport& report, const TextStyle& style);
 std::string to_text(const BisectReport& report, const TextStyle& style);
 void write_compile_readiness(Page& page, const std::vector<CompileReadiness>& devices);
 
