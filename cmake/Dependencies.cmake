@@ -16,6 +16,9 @@ else()
   set(inflater zlib)
   list(APPEND wanted "z zlib.h zlib1g-dev YES")
 endif()
+if(WILLRUN_PYTHON OR WILLRUN_TESTS)
+  list(APPEND wanted "xsimd xsimd/xsimd.hpp libxsimd-dev NO")
+endif()
 if(WILLRUN_TESTS)
   list(APPEND wanted
     "gtest gtest/gtest.h libgtest-dev YES"

@@ -17,6 +17,7 @@
 #include "catalog/bounds.h"
 #include "judge/queries.h"
 #include "python/routing.h"
+#include "python/static/bindings.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -212,6 +213,7 @@ NB_MODULE(_core, module) {
   bind_error(module);
   bind_session(module);
   bind_routing(module);
+  python::bind_static_runtime(module);
   module.def("torch_build", torch_build);
   module.def("inspect", [](const Paths& paths) {
     return report_from([names = texts_of(paths)] {

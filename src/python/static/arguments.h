@@ -1,0 +1,38 @@
+#pragma once
+
+#include <bitset>
+
+#include "python/static/torch_api.h"
+
+namespace willrun::python {
+
+/// How an object that is no tensor counts as an argument. _hooks.kind_of gives these numbers.
+enum class Kind : uint8_t { Unsupported, Identity, Text, Container };
+
+/// One call's arguments, taken apart. It borrows them, and is reused so that it allocates nothing.
+struct Arguments {
+  std::vector<int64_t> key;        // equal for calls that one plan can serve
+  std::vector<PyObject*> tensors;  // each once
+  std::vector<std::byte*> data;
+  std::vector<PyObject*> containers;  // those that can change, each once
+  std::vector<PyObject*> identities;  // the key holds their addresses
+  PyObject* unsupported = nullptr;    // why there is no key
+
+  void read(nb::handle positional, nb::handle keywords);
+
+ private:
+  void add(nb::handle object, int depth);
+  void add_tensor(nb::handle tensor);
+  void add_container(nb::handle container, int depth);
+  void add_entries(nb::handle dict, int depth);
+  void add_text(nb::handle text);
+  void add_identity(nb::handle object);
+  /// Adds which earlier one it is, if any.
+  bool is_repeated(const std::vector<PyObject*>& earlier, nb::handle object);
+
+  std::bitset<4096> seen_;  // a filter over the addresses, which spares most searches
+};
+
+nb::list as_list(const std::vector<PyObject*>& objects);
+
+}  // namespace willrun::python

@@ -1,0 +1,109 @@
+#include "python/static/bindings.h"
+
+#include <array>
+#include <map>
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "app/operators.h"
+#include "base/error.h"
+#include "python/static/runner.h"
+
+namespace willrun::python {
+namespace {
+
+/// The type's own slot, as nanobind's dispatch would be a tenth of a small model's call.
+PyObject* call_runner(PyObject* self, PyObject* positional, PyObject* keywords) {
+  try {
+    if (!nb::inst_ready(self)) throw Error("this runner was never initialised");
+    return nb::inst_ptr<Runner>(self)->call(self, positional, keywords).release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+// A model that holds its own runner is a cycle.
+int traverse_runner(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  return nb::inst_ptr<Runner>(self)->watched().visit([&](PyObject* each) { return visit(each, arg); });
+}
+
+int clear_runner(PyObject* self) {
+  if (nb::inst_ready(self)) nb::inst_ptr<Runner>(self)->forget_plans();
+  return 0;
+}
+
+OperatorReport operators_of(const nb::bytes& yaml, const nb::bytes& folder) {
+  return list_operators(
+      {.yaml = {yaml.c_str(), yaml.size()}, .generate_into = {folder.c_str(), folder.size()}});
+}
+
+std::map<std::string, std::string> out_variants(const nb::bytes& yaml) {
+  std::map<std::string, std::string> variants;
+  for (const OperatorVerdict& each : operators_of(yaml, nb::bytes("")).operators) {
+    if (!each.refusal && !each.is_view) variants.emplace(each.functional, each.name);
+  }
+  return variants;
+}
+
+void bind_runner(nb::module_& module) {
+  static const std::array<PyType_Slot, 4> slots = {
+      {{Py_tp_call, reinterpret_cast<void*>(call_runner)},
+       {Py_tp_traverse, reinterpret_cast<void*>(traverse_runner)},
+       {Py_tp_clear, reinterpret_cast<void*>(clear_runner)},
+       {0, nullptr}}};
+  nb::class_<Runner>(module, "Runner", nb::type_slots(slots.data()))
+      .def(nb::init<>())
+      .def("_prepare",
+           [](nb::pointer_and_handle<Runner> self, const nb::tuple& positional,
+              const nb::dict& keywords) { self.p->prepare(self.h, positional, keywords); })
+      .def("_watch", &Runner::watch)
+      .def("_plan_count", &Runner::plan_count);
+}
+
+}  // namespace
+
+void bind_static_runtime(nb::module_& module) {
+  bind_runner(module);
+  nb::class_<Ref>(module, "Ref").def(nb::init<size_t>()).def_ro("value", &Ref::value);
+  nb::class_<Watch>(module, "Watch")
+      .def(nb::init<>())
+      .def("add", &Watch::add, nb::arg("holder"), nb::arg("names").none())
+      .def("is_unchanged", &Watch::is_unchanged)
+      .def("restore", &Watch::restore);
+  nb::class_<Program>(module, "Program")
+      .def(
+          "__init__",
+          [](Program* self, nb::handle trace, const std::optional<std::string>& widest,
+             int64_t threads) {
+            new (self) Program(trace, {widest ? &runtime::choose_kernel_set(*widest) : nullptr, threads});
+          },
+          nb::arg("trace"), nb::arg("widest").none(), nb::arg("threads"))
+      .def("ways", &Program::ways)
+      .def("arena_bytes", &Program::arena_bytes);
+  module.def("use_torch", TorchApi::load);
+  module.def("dtype_code", [](nb::handle tensor) -> std::optional<int64_t> {
+    Layout layout;
+    if (!TorchApi::get().read(tensor, layout)) return std::nullopt;
+    return layout.dtype;
+  });
+  module.def("kernel_sets", [] {
+    std::vector<std::string> names;
+    for (const runtime::KernelSet* set : runtime::usable_kernel_sets()) names.emplace_back(set->name);
+    return names;
+  });
+  module.def("out_variants", out_variants);
+  module.def("write_wrappers",
+             [](const nb::bytes& yaml, const nb::bytes& folder) { operators_of(yaml, folder); });
+}
+
+}  // namespace willrun::python

@@ -1,0 +1,225 @@
+#include "python/static/run.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/error.h"
+
+namespace willrun::python {
+namespace {
+
+using runtime::Home;
+
+/// About 20 microseconds. Taking the GIL back from a busy thread can cost far more.
+constexpr int64_t kWorkWithoutGil = int64_t{1} << 20;
+
+bool is_same_constant(nb::handle found, nb::handle expected) {
+  if (!found.type().is(expected.type())) return false;
+  if (!PyFloat_CheckExact(found.ptr())) return found.equal(expected);
+  return std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(found.ptr())) ==
+         std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(expected.ptr()));
+}
+
+}  // namespace
+
+Run::Run(Program& program, const Workspace& workspace, bool without_gradients)
+    : program_(program),
+      plan_(program.plan_),
+      workspace_(workspace),
+      frame_(program.frame_in(workspace)) {
+  std::ranges::copy(workspace.arguments.data, frame_.bases.begin());  // inputs are the first buffers
+  if (without_gradients && call(torch_.is_grad_enabled, {}).ptr() == Py_True) {
+    call(torch_.set_grad_enabled, std::array{Py_False});
+    restores_gradients_ = true;
+  }
+}
+
+Run::~Run() {
+  for (const size_t value : frame_.passing) frame_.tensors[value].reset();
+  frame_.passing.clear();
+  frame_.lists.clear();
+  frame_.undo.clear();
+  if (restores_gradients_) Py_XDECREF(PyObject_CallOneArg(torch_.set_grad_enabled.ptr(), Py_True));
+}
+
+bool Run::has_planned_layout(nb::handle tensor, size_t buffer, Layout& layout) const {
+  const runtime::Value& whole = plan_.graph.values[plan_.graph.buffers[buffer].whole];
+  if (!torch_.read(tensor, layout) || layout.dtype != program_.buffers_[buffer].dtype_code ||
+      layout.sizes.size() != whole.rank())
+    return false;
+  for (size_t i = 0; i < whole.rank(); ++i) {
+    if (layout.sizes[i] != whole.sizes[i] ||
+        (layout.strides[i] != whole.strides[i] && whole.sizes[i] > 1))
+      return false;
+  }
+  return true;
+}
+
+bool Run::find_weights() {
+  for (const size_t buffer : program_.weights_) {
+    Layout layout;
+    if (!has_planned_layout(program_.buffers_[buffer].tensor, buffer, layout)) return false;
+    if (layout.data == frame_.bases[buffer]) continue;
+    forget(buffer);
+    frame_.bases[buffer] = layout.data;
+  }
+  return true;
+}
+
+void Run::forget(size_t buffer) {
+  for (const size_t value : program_.buffers_[buffer].values) frame_.tensors[value].reset();
+}
+
+void Run::keep_for_this_run(size_t value, nb::object tensor) {
+  frame_.tensors[value] = std::move(tensor);
+  frame_.passing.push_back(value);
+}
+
+void Run::allocate(size_t buffer) {
+  const size_t whole = plan_.graph.buffers[buffer].whole;
+  const Program::Shape& shape = program_.shape_of(whole);
+  nb::object made = call(torch_.empty, std::array{shape.sizes.ptr(), shape.strides.ptr(),
+                                                  program_.buffers_[buffer].dtype.ptr()});
+  Layout layout;
+  if (!torch_.read(made, layout)) throw Error("a new tensor is not in the CPU's memory");
+  frame_.bases[buffer] = layout.data;
+  keep_for_this_run(whole, std::move(made));
+}
+
+bool Run::perform(const std::vector<Program::Stage>& stages) {
+  for (const Program::Stage& stage : stages) {
+    for (const size_t buffer : stage.allocate) allocate(buffer);
+    if (!stage.launches.empty()) {
+      launch(stage);
+    } else if (!call_node(program_.nodes_[stage.node])) {
+      return false;
+    }
+    for (const size_t buffer : stage.release) forget(buffer);
+  }
+  return true;
+}
+
+const runtime::Step* Run::launch_kernels(const Program::Stage& stage) const {
+  std::array<std::byte*, runtime::kMostOperands> operands{};
+  const runtime::Memory memory{operands.data(), reinterpret_cast<float*>(workspace_.memory)};
+  const Program::Address* address = stage.addresses.data();
+  for (const auto& [step, count] : stage.launches) {
+    for (size_t i = 0; i < count; ++i, ++address)
+      operands[i] = frame_.bases[address->buffer] + address->bytes;
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only kernels are launched
+    if (!plan_.kernels->run(*step->kernel, memory)) return step;
+  }
+  return nullptr;
+}
+
+void Run::launch(const Program::Stage& stage) {
+  std::optional<nb::gil_scoped_release> released;
+  if (stage.work > kWorkWithoutGil) released.emplace();
+  const runtime::Step* failed = launch_kernels(stage);
+  released.reset();
+  if (failed == nullptr) return;
+  invoke(program_.nodes_[failed->nodes.front()].call);  // for PyTorch's own error
+  throw nb::index_error("index out of range");
+}
+
+bool Run::call_node(const Program::BoundNode& node) {
+  if (node.save.function.is_valid()) frame_.undo.push_back(invoke(node.save));
+  if (node.out_call.function.is_valid()) {
+    invoke(node.out_call);
+    return true;
+  }
+  if (accept(invoke(node.call), node.expected)) return true;
+  if (node.may_deviate) return false;
+  throw Error("an operator's result has another shape than when it was planned");
+}
+
+nb::object Run::invoke(const Call& bound) {
+  frame_.stack.clear();
+  for (const Slot& slot : bound.arguments) frame_.stack.push_back(argument(slot));
+  nb::object result = call(bound.function, frame_.stack, bound.keywords);
+  frame_.lists.clear();
+  return result;
+}
+
+PyObject* Run::argument(const Slot& slot) {
+  if (slot.value) return tensor(*slot.value);
+  if (slot.items.empty()) return slot.constant.ptr();
+  nb::list list;
+  for (const Slot& item : slot.items) list.append(nb::handle(argument(item)));
+  return frame_.lists.emplace_back(std::move(list)).ptr();
+}
+
+nb::handle Run::whole_tensor(size_t buffer) {
+  if (buffer < workspace_.arguments.tensors.size()) return workspace_.arguments.tensors[buffer];
+  const nb::object& held = program_.buffers_[buffer].tensor;
+  return held.is_valid() ? held : frame_.tensors[plan_.graph.buffers[buffer].whole];
+}
+
+nb::object Run::view_of(size_t value) {
+  const size_t buffer = plan_.graph.values[value].buffer;
+  const Program::Shape& shape = program_.shape_of(value);
+  return call(program_.buffers_[buffer].needs_true_views ? torch_.view : torch_.alias,
+              std::array{whole_tensor(buffer).ptr(), shape.sizes.ptr(), shape.strides.ptr(),
+                         shape.offset.ptr()});
+}
+
+PyObject* Run::tensor(size_t value) {
+  nb::object& kept = frame_.tensors[value];
+  if (kept.is_valid()) return kept.ptr();
+  const size_t buffer = plan_.graph.values[value].buffer;
+  const Program::BoundBuffer& bound = program_.buffers_[buffer];
+  if (plan_.homes[buffer] == Home::Arena) {
+    const Program::Shape& shape = program_.shape_of(value);
+    kept = torch_.in_arena(workspace_.arena, plan_.offsets[buffer], plan_.graph.bytes(buffer),
+                           bound.dtype, shape.sizes, shape.strides, shape.offset);
+  } else if (value == plan_.graph.buffers[buffer].whole) {
+    return whole_tensor(buffer).ptr();
+  } else if (bound.tensor.is_valid() && !bound.needs_true_views) {
+    kept = view_of(value);
+  } else {
+    keep_for_this_run(value, view_of(value));
+  }
+  return kept.ptr();
+}
+
+bool Run::accept(nb::handle result, const Slot& expected) {
+  if (expected.value) {
+    const size_t buffer = plan_.graph.values[*expected.value].buffer;
+    Layout layout;
+    if (!has_planned_layout(result, buffer, layout)) return false;
+    frame_.bases[buffer] = layout.data;
+    keep_for_this_run(*expected.value, nb::borrow(result));
+    return true;
+  }
+  if (expected.items.empty())
+    return expected.constant.ptr() == Py_Ellipsis || is_same_constant(result, expected.constant);
+  if (!nb::isinstance<nb::sequence>(result) || nb::len(result) != expected.items.size()) return false;
+  for (size_t i = 0; i < expected.items.size(); ++i) {
+    if (!accept(nb::object(result[i]), expected.items[i])) return false;
+  }
+  return true;
+}
+
+void Run::undo() {
+  for (; !frame_.undo.empty(); frame_.undo.pop_back()) frame_.undo.back()();
+}
+
+nb::object Run::output(const Program::Output& output) {
+  if (!output.is_whole) return view_of(output.value);
+  return nb::borrow(whole_tensor(plan_.graph.values[output.value].buffer));
+}
+
+nb::object Run::result() {
+  const auto& wanted = program_.outputs_;
+  if (!program_.is_result_a_tuple_ && !program_.build_result_.is_valid())
+    return output(wanted.front());
+  nb::object outputs = nb::steal(PyTuple_New(std::ssize(wanted)));
+  if (!outputs.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < wanted.size(); ++i)
+    PyTuple_SET_ITEM(outputs.ptr(), static_cast<Py_ssize_t>(i), output(wanted[i]).release().ptr());
+  if (program_.is_result_a_tuple_) return outputs;
+  return program_.build_result_(outputs, as_list(workspace_.arguments.containers));
+}
+
+}  // namespace willrun::python

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <nanobind/nanobind.h>
+
+namespace willrun::python {
+
+namespace nb = nanobind;
+
+/// Good until the tensor changes.
+struct Layout {
+  std::byte* data = nullptr;
+  int64_t dtype = 0;
+  std::span<const int64_t> sizes;
+  std::span<const int64_t> strides;
+};
+
+/// All that the runtime takes from PyTorch, which is neither linked nor included. The fields are
+/// those of willrun.torch._hooks.
+struct TorchApi {
+  nb::object tensor_type;
+  nb::object parameter_type;
+  nb::object float32;
+  nb::object empty;
+  nb::object alias;
+  nb::object view;
+  nb::object new_arena;
+  nb::object in_arena;
+  nb::object is_lazy;
+  nb::object is_grad_enabled;
+  nb::object set_grad_enabled;
+  nb::object kind_of;
+  std::vector<nb::object> settings;
+
+  static void load(nb::handle hooks);
+  static const TorchApi& get();
+
+  [[nodiscard]] bool is_tensor(nb::handle object) const {
+    const nb::handle type = object.type();
+    return type.is(tensor_type) || type.is(parameter_type);
+  }
+  /// False for anything but a dense tensor in the CPU's memory.
+  bool read(nb::handle tensor, Layout& layout) const;
+
+ private:
+  int (*describe_)(void*, void*) = nullptr;
+};
+
+/// Calls with the least overhead that Python allows.
+nb::object call(nb::handle function, std::span<PyObject* const> arguments,
+                nb::handle keywords = {});
+
+}  // namespace willrun::python

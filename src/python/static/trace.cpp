@@ -1,0 +1,93 @@
+#include "python/static/trace.h"
+
+#include <algorithm>
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace willrun::python {
+namespace {
+
+bool is_sequence(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+runtime::Argument read_argument(nb::handle object) {
+  int64_t integer = 0;
+  runtime::Dims dims;
+  std::vector<Ref> tensors;
+  if (object.is_none()) return {};
+  if (nb::isinstance<Ref>(object)) return runtime::Tensor{nb::cast<Ref>(object).value};
+  if (PyBool_Check(object.ptr())) return int64_t{object.ptr() == Py_True ? 1 : 0};
+  if (PyFloat_Check(object.ptr())) return nb::cast<double>(object);
+  if (PyLong_Check(object.ptr()) && nb::try_cast(object, integer)) return integer;
+  if (PyUnicode_Check(object.ptr()) && PyUnicode_IS_ASCII(object.ptr()))
+    return nb::cast<std::string>(object);
+  if (is_sequence(object) && nb::try_cast(object, dims, false)) return dims;
+  if (!is_sequence(object) || !nb::try_cast(object, tensors, false)) return runtime::Unreadable{};
+  std::vector<runtime::Tensor> list;
+  list.reserve(tensors.size());
+  for (const Ref& tensor : tensors) list.push_back({tensor.value});
+  return list;
+}
+
+template <typename Field>
+Field field(nb::handle object, const char* name) {
+  return nb::cast<Field>(object.attr(name));
+}
+
+}  // namespace
+
+Slot Slot::of(nb::handle object) {
+  if (nb::isinstance<Ref>(object)) return {nb::cast<Ref>(object).value};
+  Slot slot{.constant = nb::borrow(object)};
+  if (!is_sequence(object)) return slot;
+  for (const nb::handle item : object) slot.items.push_back(of(item));
+  const auto is_constant = [](const Slot& item) {
+    return !item.value && item.items.empty() && item.constant.ptr() != Py_Ellipsis;
+  };
+  if (std::ranges::all_of(slot.items, is_constant)) slot.items.clear();
+  return slot;
+}
+
+Call Call::of(nb::handle call) {
+  if (call.is_none()) return {};
+  Call read{call.attr("function")};
+  for (const nb::handle argument : call.attr("args")) read.arguments.push_back(Slot::of(argument));
+  const nb::dict named = call.attr("kwargs");
+  for (const auto [name, argument] : named) read.arguments.push_back(Slot::of(argument));
+  if (named.size() > 0) read.keywords = nb::tuple(nb::handle(named));
+  return read;
+}
+
+runtime::Graph read_graph(nb::handle trace) {
+  using Indices = std::vector<size_t>;
+  runtime::Graph graph;
+  for (const nb::handle buffer : trace.attr("buffers")) {
+    graph.buffers.push_back({static_cast<runtime::Origin>(field<int>(buffer, "origin")),
+                             field<std::string>(buffer, "dtype_name"),
+                             field<int64_t>(buffer.attr("dtype"), "itemsize"),
+                             field<size_t>(buffer, "whole"), field<bool>(buffer, "is_exposed")});
+  }
+  for (const nb::handle value : trace.attr("values")) {
+    graph.values.push_back({field<size_t>(value, "buffer"), field<int64_t>(value, "offset"),
+                            field<runtime::Dims>(value, "sizes"),
+                            field<runtime::Dims>(value, "strides")});
+  }
+  for (const nb::handle given : trace.attr("nodes")) {
+    runtime::Node node{.name = field<std::string>(given, "name"),
+                       .reads = field<Indices>(given, "reads"),
+                       .writes = field<Indices>(given, "writes"),
+                       .results = field<Indices>(given, "results"),
+                       .has_out_call = !given.attr("out_call").is_none(),
+                       .is_pure = field<bool>(given, "is_pure")};
+    for (const nb::handle argument : given.attr("arguments"))
+      node.arguments.push_back(read_argument(argument));
+    graph.nodes.push_back(std::move(node));
+  }
+  for (const nb::handle output : trace.attr("outputs"))
+    graph.outputs.push_back(field<size_t>(output, "value"));
+  return graph;
+}
+
+}  // namespace willrun::python

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include <nanobind/nanobind.h>
+
+namespace willrun::python {
+
+namespace nb = nanobind;
+
+/// Remembers which objects a model's dicts, lists and cells hold, to tell quickly if any is replaced.
+class Watch {
+ public:
+  /// With `names`, only those entries of a dict.
+  void add(nb::handle holder, nb::handle names);
+  bool is_unchanged();
+  /// Puts back what was there.
+  void restore() const;
+  /// For the garbage collector.
+  int visit(const std::function<int(PyObject*)>& visitor) const;
+
+ private:
+  struct Holder {
+    nb::object object;
+    bool is_whole = true;
+    std::vector<nb::object> keys;
+    std::vector<nb::object> values;  // null for one that is absent
+
+    [[nodiscard]] bool is_unchanged() const;
+  };
+  /// Up to Python 3.11, each change to a dict shows in one number.
+  struct Stamp {
+    const uint64_t* now = nullptr;
+    uint64_t then = 0;
+  };
+
+  std::vector<Holder> holders_;
+  std::vector<Stamp> stamps_;
+};
+
+}  // namespace willrun::python

@@ -1,0 +1,112 @@
+#pragma once
+
+#include "runtime/kernels/simd/vector.h"
+
+namespace willrun::runtime::WILLRUN_SET {
+
+/// xsimd's own gives 0 and infinity too soon, where the true results are denormal or still finite.
+WILLRUN_INLINE Vector exponential(Vector x) {
+  const Vector edge(80.F);
+  if (!xsimd::any(!(xsimd::abs(x) <= edge))) return xsimd::exp(x);
+  const auto low = x < -edge;
+  const auto high = x > edge;
+  const Vector shift =
+      xsimd::select(low, Vector(32.F), xsimd::select(high, Vector(-32.F), Vector(0.F)));
+  const Vector undo = xsimd::select(low, Vector(1.2664165549094176e-14F),
+                                    xsimd::select(high, Vector(7.8962960182680695e13F), Vector(1.F)));
+  return xsimd::select(xsimd::isnan(x), x, xsimd::exp(x + shift) * undo);
+}
+
+/// Abramowitz and Stegun's 7.1.26, which ATen takes too. It is exact only absolutely, as gelu needs.
+WILLRUN_INLINE Vector rough_erf(Vector x) {
+  const Vector t = Vector(1.F) / xsimd::fma(Vector(0.3275911F), xsimd::abs(x), Vector(1.F));
+  Vector sum = xsimd::fma(Vector(1.061405429F), t, Vector(-1.453152027F));
+  sum = xsimd::fma(sum, t, Vector(1.421413741F));
+  sum = xsimd::fma(sum, t, Vector(-0.284496736F));
+  sum = xsimd::fma(sum, t, Vector(0.254829592F));
+  return xsimd::copysign(xsimd::fnma(sum * t, xsimd::exp(-(x * x)), Vector(1.F)), x);
+}
+
+template <typename Truth>
+WILLRUN_INLINE Vector as_number(Truth truth) {
+  return xsimd::select(truth, Vector(1.F), Vector(0.F));
+}
+
+/// Rows of numbers. Where `step` is 0, each row is one vector that stands for all of it.
+struct Block {
+  float* data;
+  int64_t pitch;
+  int64_t step;
+};
+
+struct Blocks {
+  Block out, a, b, c;
+  int64_t rows, columns;
+};
+
+// A function that ignores an input is given none to load.
+template <int Arity, typename Formula>
+[[gnu::noinline]] void apply(const Blocks& given, const Formula& formula) {
+  const Blocks blocks = given;
+  for (int64_t row = 0; row < blocks.rows; ++row) {
+    along(blocks.columns, [&](int64_t i, auto part) __attribute__((always_inline)) {
+      const auto get = [&](const Block& block) __attribute__((always_inline)) {
+        return part.get(block.data + (row * block.pitch) + (i * block.step));
+      };
+      float* to = blocks.out.data + (row * blocks.out.pitch) + i;
+      if constexpr (Arity == 1) part.put(to, formula(get(blocks.a)));
+      if constexpr (Arity == 2) part.put(to, formula(get(blocks.a), get(blocks.b)));
+      if constexpr (Arity == 3) part.put(to, formula(get(blocks.a), get(blocks.b), get(blocks.c)));
+    });
+  }
+}
+
+// NOLINTBEGIN(readability-avoid-return-with-void-value): a table reads best with a line a case.
+inline void apply(Function function, const Blocks& blocks) {
+  using V = Vector;
+  switch (function) {
+    case Function::Same: return apply<1>(blocks, [](V x) { return x; });
+    case Function::Negate: return apply<1>(blocks, [](V x) { return x ^ V(-0.F); });
+    case Function::Absolute: return apply<1>(blocks, [](V x) { return xsimd::abs(x); });
+    case Function::Root: return apply<1>(blocks, [](V x) { return xsimd::sqrt(x); });
+    case Function::Exp: return apply<1>(blocks, [](V x) { return exponential(x); });
+    case Function::Log: return apply<1>(blocks, [](V x) { return xsimd::log(x); });
+    case Function::ExpLessOne: return apply<1>(blocks, [](V x) { return xsimd::expm1(x); });
+    case Function::LogOfOnePlus: return apply<1>(blocks, [](V x) { return xsimd::log1p(x); });
+    case Function::Sin: return apply<1>(blocks, [](V x) { return xsimd::sin(x); });
+    case Function::Cos: return apply<1>(blocks, [](V x) { return xsimd::cos(x); });
+    case Function::Tanh: return apply<1>(blocks, [](V x) { return xsimd::tanh(x); });
+    case Function::Erf: return apply<1>(blocks, [](V x) { return xsimd::erf(x); });
+    case Function::Relu:
+      return apply<1>(blocks, [](V x) { return xsimd::select(x < V(0.F), V(0.F), x); });
+    case Function::Sigmoid:
+      return apply<1>(blocks, [](V x) { return V(1.F) / (V(1.F) + exponential(-x)); });
+    case Function::Silu:
+      return apply<1>(blocks, [](V x) { return x / (V(1.F) + exponential(-x)); });
+    case Function::Gelu:
+      return apply<1>(blocks,
+                      [](V x) { return x * V(.5F) * (V(1.F) + rough_erf(x * V(.70710678F))); });
+    case Function::GeluTanh:  // (1 + tanh u) / 2 is the sigmoid of 2u
+      return apply<1>(blocks, [](V x) {
+        const V twice = V(-1.5957691F) * xsimd::fma(V(.044715F) * x, x * x, x);
+        return x / (V(1.F) + exponential(twice));
+      });
+    case Function::Add: return apply<2>(blocks, kAdd);
+    case Function::Subtract: return apply<2>(blocks, [](V a, V b) { return a - b; });
+    case Function::Multiply: return apply<2>(blocks, [](V a, V b) { return a * b; });
+    case Function::Divide: return apply<2>(blocks, [](V a, V b) { return a / b; });
+    case Function::Larger: return apply<2>(blocks, kLarger);
+    case Function::Smaller: return apply<2>(blocks, kSmaller);
+    case Function::Less: return apply<2>(blocks, [](V a, V b) { return as_number(a < b); });
+    case Function::LessOrEqual: return apply<2>(blocks, [](V a, V b) { return as_number(a <= b); });
+    case Function::Equal: return apply<2>(blocks, [](V a, V b) { return as_number(a == b); });
+    case Function::Unequal: return apply<2>(blocks, [](V a, V b) { return as_number(!(a == b)); });
+    case Function::MultiplyAdd:
+      return apply<3>(blocks, [](V a, V b, V c) { return xsimd::fma(a, b, c); });
+    case Function::Where:
+      return apply<3>(blocks, [](V test, V a, V b) { return xsimd::select(test == V(0.F), b, a); });
+  }
+}
+// NOLINTEND(readability-avoid-return-with-void-value)
+
+}  // namespace willrun::runtime::WILLRUN_SET

@@ -1,0 +1,28 @@
+// The build compiles this once for each instruction set, which it names in the macros.
+
+#include "runtime/kernels/simd/attention.h"
+#include "runtime/kernels/simd/map.h"
+#include "runtime/kernels/simd/moves.h"
+#include "runtime/kernels/simd/sliding.h"
+
+namespace willrun::runtime {
+namespace {
+
+bool run_kernel(const Kernel& kernel, Memory memory) {
+  return std::visit(
+      [&]<typename Work>(const Work& work) __attribute__((noinline)) {
+        if constexpr (std::is_same_v<Work, Gather>) {
+          return WILLRUN_SET::gather_rows(work, memory);
+        } else {
+          WILLRUN_SET::run(work, memory);
+          return true;
+        }
+      },
+      kernel);
+}
+
+}  // namespace
+
+extern const KernelSet WILLRUN_KERNELS = {WILLRUN_SET_NAME, WILLRUN_SET::kLanes, run_kernel};
+
+}  // namespace willrun::runtime

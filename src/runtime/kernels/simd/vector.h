@@ -1,0 +1,201 @@
+#pragma once
+
+// The files of this folder are compiled once for each instruction set. The linker must never take a
+// function from a wider set for a narrower one, so all of them go into a namespace of that set's own,
+// and so does xsimd.
+
+#include <array>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#define xsimd WILLRUN_XSIMD  // NOLINT(readability-identifier-naming)
+#include <xsimd/xsimd.hpp>
+
+#include "runtime/kernels/kernels.h"
+
+#define WILLRUN_INLINE [[gnu::always_inline]] inline
+
+namespace willrun::runtime::WILLRUN_SET {
+
+using Vector = xsimd::batch<float>;
+inline constexpr int64_t kLanes = Vector::size;
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+/// Its loops are unrolled, so that it lives in registers.
+template <int64_t Count>
+struct Vectors {
+  std::array<Vector, static_cast<size_t>(Count)> all;
+  WILLRUN_INLINE Vector& operator[](int64_t i) { return all[static_cast<size_t>(i)]; }
+};
+
+#define WILLRUN_UNROLLED _Pragma("GCC unroll 16")
+
+WILLRUN_INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+WILLRUN_INLINE Vector load(const float* from) { return Vector::load_unaligned(from); }
+WILLRUN_INLINE void store(float* to, Vector value) { value.store_unaligned(to); }
+
+/// Which lanes come before `count`.
+WILLRUN_INLINE auto first_lanes(int64_t count) {
+  alignas(64) static constexpr std::array<float, kMostLanes> kIndices = {
+      0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load(kIndices.data()) < Vector(static_cast<float>(count));
+}
+
+// These two touch no memory past `count` floats, which is from 0 to kLanes. Missing lanes are zeros.
+// xsimd has masked moves only in its newest releases.
+// NOLINTBEGIN(portability-simd-intrinsics)
+WILLRUN_INLINE Vector load_part(const float* from, int64_t count) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from);
+#elif defined(__AVX2__)
+  return _mm256_maskload_ps(from, _mm256_castps_si256(first_lanes(count)));
+#else
+  std::array<float, kLanes> lanes{};
+  WILLRUN_UNROLLED for (size_t i = 0; i < kLanes; ++i) {
+    if (std::cmp_less(i, count)) lanes[i] = from[i];
+  }
+  return load(lanes.data());
+#endif
+}
+
+WILLRUN_INLINE void store_part(float* to, Vector value, int64_t count) {
+#if defined(__AVX512F__)
+  _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
+#elif defined(__AVX2__)
+  _mm256_maskstore_ps(to, _mm256_castps_si256(first_lanes(count)), value);
+#else
+  std::array<float, kLanes> lanes{};
+  store(lanes.data(), value);
+  WILLRUN_UNROLLED for (size_t i = 0; i < kLanes; ++i) {
+    if (std::cmp_less(i, count)) to[i] = lanes[i];
+  }
+#endif
+}
+// NOLINTEND(portability-simd-intrinsics)
+
+/// How much of a vector one turn of a loop covers.
+struct Whole {
+  WILLRUN_INLINE static Vector get(const float* from) { return load(from); }
+  WILLRUN_INLINE static void put(float* to, Vector value) { store(to, value); }
+  WILLRUN_INLINE static Vector filled(Vector value, Vector /*filler*/) { return value; }
+};
+struct Part {
+  int64_t count;
+  WILLRUN_INLINE Vector get(const float* from) const { return load_part(from, count); }
+  WILLRUN_INLINE void put(float* to, Vector value) const { store_part(to, value, count); }
+  WILLRUN_INLINE Vector filled(Vector value, Vector filler) const {
+    return xsimd::select(first_lanes(count), value, filler);
+  }
+};
+
+/// Calls `body(index, Whole or Part)` for each vector of a row.
+template <typename Body>
+WILLRUN_INLINE void along(int64_t length, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes) body(i, Whole{});
+  if (i < length) body(i, Part{length - i});
+}
+
+WILLRUN_INLINE Vector load_up_to(const float* from, int64_t count) {
+  return count >= kLanes ? load(from) : load_part(from, count);
+}
+
+WILLRUN_INLINE void store_up_to(float* to, Vector value, int64_t count) {
+  if (count >= kLanes) {
+    store(to, value);
+  } else {
+    store_part(to, value, count);
+  }
+}
+
+// A NaN on either side is the result. Of two zeros it is the first.
+WILLRUN_INLINE Vector larger(Vector a, Vector b) {
+  return xsimd::select((a < b) | xsimd::isnan(b), b, a);
+}
+WILLRUN_INLINE Vector smaller(Vector a, Vector b) {
+  return xsimd::select((b < a) | xsimd::isnan(b), b, a);
+}
+
+using Lanes = float __attribute__((vector_size(sizeof(Vector))));
+using LaneIndices = std::make_index_sequence<kLanes>;
+
+/// Of each pair of blocks of `Span` lanes, the first from `a` and then from `b`; or else the second.
+template <size_t Span, bool Second, size_t... Lane>
+WILLRUN_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<Lane...> /*lanes*/) {
+  const Lanes from_a = a;
+  const Lanes from_b = b;
+  const Lanes mixed = __builtin_shufflevector(
+      from_a, from_b, (((Lane & Span) != 0 ? Lane - Span + kLanes : Lane) + (Second ? Span : 0))...);
+  return mixed;
+}
+
+template <size_t Span = 1>
+WILLRUN_INLINE void transpose(Vectors<kLanes>& square) {
+  if constexpr (Span < kLanes) {
+    WILLRUN_UNROLLED for (size_t i = 0; i < kLanes; ++i) {
+      if ((i & Span) != 0) continue;
+      const Vector a = square.all[i];
+      const Vector b = square.all[i + Span];
+      square.all[i] = interleave<Span, false>(a, b, LaneIndices{});
+      square.all[i + Span] = interleave<Span, true>(a, b, LaneIndices{});
+    }
+    transpose<2 * Span>(square);
+  }
+}
+
+/// Lane i of the result is all lanes of vector i, joined. `Count` is a power of two, up to kLanes.
+template <int64_t Count, size_t Span = 1, typename Join>
+WILLRUN_INLINE Vector join_lanes(Vectors<Count> each, const Join& join) {
+  if constexpr (Span == kLanes) {
+    return each[0];
+  } else {
+    constexpr int64_t kHalf = (Count + 1) / 2;
+    Vectors<kHalf> pairs;
+    WILLRUN_UNROLLED for (int64_t i = 0; i < kHalf; ++i) {
+      const Vector a = each[2 * i];
+      const Vector b = each[least((2 * i) + 1, Count - 1)];
+      pairs[i] = join(interleave<Span, false>(a, b, LaneIndices{}),
+                      interleave<Span, true>(a, b, LaneIndices{}));
+    }
+    return join_lanes<kHalf, 2 * Span>(pairs, join);
+  }
+}
+
+inline constexpr auto kAdd = [](Vector a, Vector b) { return a + b; };
+inline constexpr auto kLarger = [](Vector a, Vector b) { return larger(a, b); };
+inline constexpr auto kSmaller = [](Vector a, Vector b) { return smaller(a, b); };
+
+/// Every lane of the result is all lanes, joined.
+template <typename Join>
+WILLRUN_INLINE Vector join_all(Vector value, const Join& join) {
+  return join_lanes(Vectors<1>{value}, join);
+}
+
+WILLRUN_INLINE float first_of(Vector value) {
+  const Lanes lanes = value;
+  return lanes[0];
+}
+
+/// Calls `body` with the operands' offsets at each turn of the loops.
+template <typename Body>
+WILLRUN_INLINE void walk(const Nest& nest, const Body& body) {
+  Offsets at{};
+  std::array<int64_t, kMostAxes> turns{};
+  for (;;) {
+    body(at);
+    size_t level = nest.size();
+    for (; level > 0; --level) {
+      const Axis& axis = nest[level - 1];
+      if (++turns[level - 1] < axis.size) {
+        for (size_t i = 0; i < kMostOperands; ++i) at[i] += axis.strides[i];
+        break;
+      }
+      turns[level - 1] = 0;
+      for (size_t i = 0; i < kMostOperands; ++i) at[i] -= (axis.size - 1) * axis.strides[i];
+    }
+    if (level == 0) return;
+  }
+}
+
+}  // namespace willrun::runtime::WILLRUN_SET
