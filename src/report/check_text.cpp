@@ -272,7 +272,9 @@ std::string to_text(const CheckReport& report, const TextStyle& style) {
   if (!report.findings.empty()) page.gap();
   for (const Finding& finding : report.findings) write_findings(page, {}, {finding});
   if (!report.results.empty()) write_verdicts(page, report);
-  write_compile_readiness(page, report.compile);
+  // What Inductor needs can wait until the environment runs at all.
+  if (style.verbose || worst_verdict(report.results) != Verdict::Fails)
+    write_compile_readiness(page, report.compile);
   return std::move(page).text();
 }
 

@@ -104,6 +104,7 @@ std::vector<std::string> usual_backends() {
           "aot_eager",
           "inductor",
           "willrun",
+          "willrun_static",
           "cudagraphs",
           "aot_eager_decomp_partition",
           "aot_eager_decomp_partition_crossref",

@@ -16,8 +16,8 @@ std::vector<bool> candidates(const Graph& graph) {
   for (size_t i = 0; i < graph.buffers.size(); ++i) {
     const Buffer& buffer = graph.buffers[i];
     is_constant[i] =
-        buffer.origin == Origin::Frozen || (!buffer.is_shared() && !is_output[i] &&
-                                            (is_frozen || graph.bytes(i) <= kLargestConstant));
+        buffer.origin == Origin::Frozen ||
+        (!buffer.is_shared() && !is_output[i] && (is_frozen || graph.bytes(i) <= kLargestConstant));
   }
   return is_constant;
 }

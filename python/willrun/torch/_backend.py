@@ -20,20 +20,21 @@ from torch._guards import CompileContext
 
 from willrun import _core
 from willrun.torch._facts import Contents, Frame, compile_places, known_names
-from willrun.torch._report import Declined, GraphRecord, add_to_report
+from willrun.torch._report import (
+    Declined,
+    FallbackWarning,
+    GraphRecord,
+    RuleWarning,
+    add_to_report,
+    note_plan,
+)
+from willrun.torch._static.backend import Declines, GraphRunner, static_backend
 
 Compiled = Callable[..., Any]
 
 _RULE_OPTIONS = (("backends",), ("inductor", "inductor_configs"), ("dynamo", "dynamo_configs"))
+_OWN_OPTIONS = (*(name for names in _RULE_OPTIONS for name in names), "exact")
 _RULE_VARIABLES = ("WILLRUN_BACKENDS", "WILLRUN_INDUCTOR_CONFIGS", "WILLRUN_DYNAMO_CONFIGS")
-
-
-class RuleWarning(UserWarning):
-    """A part of the rules is skipped, or may not do what was meant."""
-
-
-class FallbackWarning(UserWarning):
-    """A graph went to a later backend than the first choice."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,18 @@ class _Request:
 
     def inductor(self) -> Any:
         """PyTorch's own wrapper, which expands the mode and checks the options."""
-        options = dict(self.options)
-        for names in _RULE_OPTIONS:
-            for name in names:
-                options.pop(name, None)
+        options = self.inductor_options()
         return torch._TorchCompileInductorWrapper(self.mode, options, self.dynamic, self.name)
+
+    def inductor_options(self) -> dict[str, Any]:
+        return {key: value for key, value in self.options.items() if key not in _OWN_OPTIONS}
 
     def check(self) -> None:
         """So that a mistake is an error, and not a reason to fall back."""
-        rule_options = [name for names in _RULE_OPTIONS for name in names]
-        if others := [key.replace("-", "_") for key in self.options if key not in rule_options]:
-            known = [*rule_options, *known_names("inductor")]
+        if not isinstance(exact := self.options.get("exact", False), bool):
+            raise _core.Error(f'options["exact"] must be True or False, not {exact!r}')
+        if others := [key.replace("-", "_") for key in self.inductor_options()]:
+            known = [*_OWN_OPTIONS, *known_names("inductor")]
             for key in others:
                 if key not in known:
                     raise _core.Error(f'there is no option "{key}"{_core.did_you_mean(key, known)}')
@@ -138,6 +140,8 @@ class _Backend:
                     compile_seconds=time.perf_counter() - start,
                 )
                 add_to_report(record)
+        if isinstance(compiled, GraphRunner):
+            compiled.listener = functools.partial(note_plan, record)
         _warn_of_fallback(chosen, tuple(declined))
         return compiled
 
@@ -189,6 +193,8 @@ def _compile(
     request: _Request,
     settings: dict[str, Any],
 ) -> Compiled:
+    if name == "willrun_static":
+        return static_backend(graph, inputs, {"exact": request.options.get("exact", False)})
     compiler = request.inductor() if name == "inductor" else torch._dynamo.lookup_backend(name)
     eval_frame.cached_backends.setdefault(id(compiler), compiler)  # for torch._dynamo.reset()
     compiled: Compiled
@@ -221,6 +227,8 @@ def _restored_on_failure(module: torch.fx.GraphModule) -> Iterator[None]:
 
 
 def _summary(error: Exception) -> str:
+    if isinstance(error, Declines):
+        return str(error)
     first_line = next(iter(str(error).strip().splitlines()), "")
     return f"It failed with {type(error).__name__}: {first_line}"
 

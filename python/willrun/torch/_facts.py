@@ -60,6 +60,12 @@ class Frame:
         if Path(own.co_filename).name == "external_utils.py":
             traces = "".join(node.meta.get("stack_trace") or "" for node in graph.graph.nodes)
             frames = re.findall(r'File "(.*)", line (\d+), in (\S+)', traces)
+            # A module of PyTorch's own leaves no stack trace.
+            places[:0] = [
+                (code.co_name, code.co_filename, code.co_firstlineno)
+                for code in self.codes
+                if code.co_name == "forward"
+            ]
             places[:0] = [
                 (name, file, int(line)) for file, line, name in frames if file != own.co_filename
             ]
@@ -106,7 +112,7 @@ def compile_places(settings: dict[str, Any]) -> _core.CompilePlaces:
 
 def known_names(kind: str) -> list[str]:
     if kind == "backends":
-        return [*torch._dynamo.list_backends(exclude_tags=()), "willrun"]
+        return [*torch._dynamo.list_backends(exclude_tags=()), "willrun", "willrun_static"]
     return list(importlib.import_module(f"torch._{kind}.config")._config)
 
 

@@ -5,9 +5,18 @@ from __future__ import annotations
 import json
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+
+class RuleWarning(UserWarning):
+    """A part of the rules is skipped, or may not do what was meant."""
+
+
+class FallbackWarning(UserWarning):
+    """A graph went to a later backend than the first choice, or a model runs without a plan."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,9 @@ class GraphRecord:
     inductor: dict[str, object]
     dynamo: dict[str, object]
     compile_seconds: float  # of the backends tried; a backward graph is compiled later
+    # The static runtime fills these when it plans, which is in the graph's first call.
+    operators: dict[str, dict[str, int]] = field(default_factory=dict)
+    eager_reasons: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -56,13 +68,20 @@ class Report:
                 f"{each.function} ({each.file}:{each.line})" if each.function else "-",
                 each.backend or "none",
                 f"{each.compile_seconds:.2f}",
-                each.reason,
+                " ".join([each.reason, *_how_it_runs(each)]),
             )
             for each in self
         ]
         cells = [[_printable(cell) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _how_it_runs(record: GraphRecord) -> Iterator[str]:
+    totals = sum(map(Counter, record.operators.values()), Counter[str]())
+    if totals:
+        yield f"Operators: {', '.join(f'{count} {way}' for way, count in totals.most_common())}."
+    yield from (f"It has run eagerly, as {reason}." for reason in record.eager_reasons)
 
 
 _records: list[GraphRecord] = []
@@ -79,7 +98,20 @@ def clear_report() -> None:
 
 def add_to_report(record: GraphRecord) -> None:
     _records.append(record)
-    # After each graph, since the program may be about to crash.
+    _publish()
+
+
+def note_plan(
+    record: GraphRecord, operators: dict[str, dict[str, int]], eager_reasons: list[str]
+) -> None:
+    record.operators.clear()
+    record.operators.update(operators)
+    record.eager_reasons[:] = eager_reasons
+    _publish()
+
+
+def _publish() -> None:
+    """After each change, since the program may be about to crash."""
     if destination := os.environ.get("WILLRUN_REPORT"):
         _save(Path(destination.replace("{pid}", str(os.getpid()))))
 

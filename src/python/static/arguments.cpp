@@ -84,7 +84,8 @@ bool Arguments::is_repeated(const std::vector<PyObject*>& earlier, nb::handle ob
   const size_t bit = static_cast<size_t>(address(object) >> 4) % seen_.size();
   const auto found = seen_[bit] ? std::ranges::find(earlier, object.ptr()) : earlier.end();
   seen_[bit] = true;
-  if (found != earlier.end()) key.push_back(earlier.begin() - found - 1);  // nothing else is negative
+  if (found != earlier.end())
+    key.push_back(earlier.begin() - found - 1);  // nothing else is negative
   return found != earlier.end();
 }
 
@@ -136,7 +137,8 @@ void Arguments::add_entries(nb::handle dict, int depth) {
 }
 
 void Arguments::add_text(nb::handle text) {
-  const auto bytes = static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr())) * PyUnicode_KIND(text.ptr());
+  const auto bytes =
+      static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr())) * PyUnicode_KIND(text.ptr());
   key.push_back((PyUnicode_GET_LENGTH(text.ptr()) * 8) + PyUnicode_KIND(text.ptr()));
   const size_t start = key.size();
   key.resize(start + 1 + (bytes / sizeof(int64_t)));

@@ -6,7 +6,7 @@
 
 namespace willrun::python {
 
-/// How an object that is no tensor counts as an argument. _hooks.kind_of gives these numbers.
+/// How an object that is no tensor counts as an argument. hooks.kind_of gives these numbers.
 enum class Kind : uint8_t { Unsupported, Identity, Text, Container };
 
 /// One call's arguments, taken apart. It borrows them, and is reused so that it allocates nothing.

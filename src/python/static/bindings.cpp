@@ -34,7 +34,8 @@ PyObject* call_runner(PyObject* self, PyObject* positional, PyObject* keywords) 
 int traverse_runner(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (!nb::inst_ready(self)) return 0;
-  return nb::inst_ptr<Runner>(self)->watched().visit([&](PyObject* each) { return visit(each, arg); });
+  return nb::inst_ptr<Runner>(self)->watched().visit(
+      [&](PyObject* each) { return visit(each, arg); });
 }
 
 int clear_runner(PyObject* self) {
@@ -85,7 +86,8 @@ void bind_static_runtime(nb::module_& module) {
           "__init__",
           [](Program* self, nb::handle trace, const std::optional<std::string>& widest,
              int64_t threads) {
-            new (self) Program(trace, {widest ? &runtime::choose_kernel_set(*widest) : nullptr, threads});
+            new (self)
+                Program(trace, {widest ? &runtime::choose_kernel_set(*widest) : nullptr, threads});
           },
           nb::arg("trace"), nb::arg("widest").none(), nb::arg("threads"))
       .def("ways", &Program::ways)
@@ -98,7 +100,8 @@ void bind_static_runtime(nb::module_& module) {
   });
   module.def("kernel_sets", [] {
     std::vector<std::string> names;
-    for (const runtime::KernelSet* set : runtime::usable_kernel_sets()) names.emplace_back(set->name);
+    for (const runtime::KernelSet* set : runtime::usable_kernel_sets())
+      names.emplace_back(set->name);
     return names;
   });
   module.def("out_variants", out_variants);

@@ -28,7 +28,8 @@ Run::Run(Program& program, const Workspace& workspace, bool without_gradients)
       plan_(program.plan_),
       workspace_(workspace),
       frame_(program.frame_in(workspace)) {
-  std::ranges::copy(workspace.arguments.data, frame_.bases.begin());  // inputs are the first buffers
+  std::ranges::copy(workspace.arguments.data,
+                    frame_.bases.begin());  // inputs are the first buffers
   if (without_gradients && call(torch_.is_grad_enabled, {}).ptr() == Py_True) {
     call(torch_.set_grad_enabled, std::array{Py_False});
     restores_gradients_ = true;
@@ -194,7 +195,8 @@ bool Run::accept(nb::handle result, const Slot& expected) {
   }
   if (expected.items.empty())
     return expected.constant.ptr() == Py_Ellipsis || is_same_constant(result, expected.constant);
-  if (!nb::isinstance<nb::sequence>(result) || nb::len(result) != expected.items.size()) return false;
+  if (!nb::isinstance<nb::sequence>(result) || nb::len(result) != expected.items.size())
+    return false;
   for (size_t i = 0; i < expected.items.size(); ++i) {
     if (!accept(nb::object(result[i]), expected.items[i])) return false;
   }

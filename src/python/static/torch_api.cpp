@@ -41,15 +41,22 @@ TorchApi& instance() {
 
 void TorchApi::load(nb::handle hooks) {
   TorchApi& api = instance();
-  for (const auto& [field, name] :
-       {std::pair(&api.tensor_type, "Tensor"), {&api.parameter_type, "Parameter"},
-        {&api.float32, "float32"}, {&api.empty, "empty"}, {&api.alias, "alias"},
-        {&api.view, "view"}, {&api.new_arena, "new_arena"}, {&api.in_arena, "in_arena"},
-        {&api.is_lazy, "is_lazy"}, {&api.is_grad_enabled, "is_grad_enabled"},
-        {&api.set_grad_enabled, "set_grad_enabled"}, {&api.kind_of, "kind_of"}})
+  for (const auto& [field, name] : {std::pair(&api.tensor_type, "Tensor"),
+                                    {&api.parameter_type, "Parameter"},
+                                    {&api.float32, "float32"},
+                                    {&api.empty, "empty"},
+                                    {&api.alias, "alias"},
+                                    {&api.view, "view"},
+                                    {&api.new_arena, "new_arena"},
+                                    {&api.in_arena, "in_arena"},
+                                    {&api.is_lazy, "is_lazy"},
+                                    {&api.is_grad_enabled, "is_grad_enabled"},
+                                    {&api.set_grad_enabled, "set_grad_enabled"},
+                                    {&api.kind_of, "kind_of"}})
     *field = hooks.attr(name);
   api.settings.clear();
-  for (const nb::handle setting : hooks.attr("SETTINGS")) api.settings.push_back(nb::borrow(setting));
+  for (const nb::handle setting : hooks.attr("SETTINGS"))
+    api.settings.push_back(nb::borrow(setting));
 
   const nb::object capsule = api.tensor_type.attr("__dlpack_c_exchange_api__");
   const auto* exchange =
@@ -71,16 +78,18 @@ bool TorchApi::read(nb::handle tensor, Layout& layout) const {
     return false;
   }
   const auto rank = static_cast<size_t>(found.rank);
-  layout = {found.data + found.byte_offset, found.dtype, {found.sizes, rank}, {found.strides, rank}};
+  layout = {
+      found.data + found.byte_offset, found.dtype, {found.sizes, rank}, {found.strides, rank}};
   // A tensor whose storage was freed keeps its shape.
-  if (found.data == nullptr && std::ranges::find(layout.sizes, 0) == layout.sizes.end()) return false;
+  if (found.data == nullptr && std::ranges::find(layout.sizes, 0) == layout.sizes.end())
+    return false;
   return found.device_type == kCpu;
 }
 
 nb::object call(nb::handle function, std::span<PyObject* const> arguments, nb::handle keywords) {
   const size_t named = keywords ? static_cast<size_t>(PyTuple_GET_SIZE(keywords.ptr())) : 0;
-  PyObject* result =
-      PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size() - named, keywords.ptr());
+  PyObject* result = PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size() - named,
+                                         keywords.ptr());
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }

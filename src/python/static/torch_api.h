@@ -19,7 +19,7 @@ struct Layout {
 };
 
 /// All that the runtime takes from PyTorch, which is neither linked nor included. The fields are
-/// those of willrun.torch._hooks.
+/// those of willrun.torch._static.hooks.
 struct TorchApi {
   nb::object tensor_type;
   nb::object parameter_type;

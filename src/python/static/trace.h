@@ -5,7 +5,7 @@
 #include "python/static/torch_api.h"
 #include "runtime/graph.h"
 
-// Reads what willrun.torch._trace recorded.
+// Reads what willrun.torch._static.trace holds.
 
 namespace willrun::python {
 

@@ -11,10 +11,12 @@ void Watch::add(nb::handle holder, nb::handle names) {
   if (PyCell_Check(pointer)) {
     added.values.push_back(nb::borrow(PyCell_GET(pointer)));
   } else if (PyList_Check(pointer)) {
-    for (const nb::handle item : nb::borrow<nb::list>(holder)) added.values.push_back(nb::borrow(item));
+    for (const nb::handle item : nb::borrow<nb::list>(holder))
+      added.values.push_back(nb::borrow(item));
   } else if (PyDict_Check(pointer)) {
     if (added.is_whole) {
-      for (const auto [key, value] : nb::borrow<nb::dict>(holder)) added.keys.push_back(nb::borrow(key));
+      for (const auto [key, value] : nb::borrow<nb::dict>(holder))
+        added.keys.push_back(nb::borrow(key));
     } else {
       for (const nb::handle name : names) added.keys.push_back(nb::borrow(name));
     }
@@ -37,7 +39,8 @@ bool Watch::Holder::is_unchanged() const {
   const auto is_same = [](PyObject* now, const nb::object& then) { return now == then.ptr(); };
   if (PyList_Check(pointer)) {
     PyObject** items = PySequence_Fast_ITEMS(pointer);
-    return std::equal(items, items + PyList_GET_SIZE(pointer), values.begin(), values.end(), is_same);
+    return std::equal(items, items + PyList_GET_SIZE(pointer), values.begin(), values.end(),
+                      is_same);
   }
   if (is_whole && PyDict_GET_SIZE(pointer) != std::ssize(keys)) return false;
   Py_ssize_t position = 0;

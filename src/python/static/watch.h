@@ -9,7 +9,8 @@ namespace willrun::python {
 
 namespace nb = nanobind;
 
-/// Remembers which objects a model's dicts, lists and cells hold, to tell quickly if any is replaced.
+/// Remembers which objects a model's dicts, lists and cells hold, to tell quickly if any is
+/// replaced.
 class Watch {
  public:
   /// With `names`, only those entries of a dict.

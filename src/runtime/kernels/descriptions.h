@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-// Each kernel's work, with all that depends on shapes worked out. Only the addresses of its operands
-// come later, the written ones first. Strides count elements, and no size is 0.
+// Each kernel's work, with all that depends on shapes worked out. Only the addresses of its
+// operands come later, the written ones first. Strides count elements, and no size is 0.
 
 namespace willrun::runtime {
 
@@ -198,7 +198,7 @@ struct Pool {
   Slide across;
 };
 
-using Kernel = std::variant<Map, Copy, Gather, Product, Pack, Normalise, Reduce, Attention,
-                            Convolution, Pool>;
+using Kernel =
+    std::variant<Map, Copy, Gather, Product, Pack, Normalise, Reduce, Attention, Convolution, Pool>;
 
 }  // namespace willrun::runtime

@@ -33,9 +33,7 @@ int64_t scratch(const Convolution& convolution) {
          (convolution.in_channels * padded(convolution.down) * padded(convolution.across)) + kPanel;
 }
 
-int64_t scratch(const Pool& pool) {
-  return pool.down.out * (padded(pool.across) + (4 * kPanel));
-}
+int64_t scratch(const Pool& pool) { return pool.down.out * (padded(pool.across) + (4 * kPanel)); }
 
 int64_t scratch(const auto& /*other*/) { return 0; }
 

@@ -71,7 +71,9 @@ void clamp(Formula& f) {
   }
 }
 
-Term ramp(Formula& f) { return f(Smaller, f(Larger, f(Add, f[0], number(3)), number(0)), number(6)); }
+Term ramp(Formula& f) {
+  return f(Smaller, f(Larger, f(Add, f[0], number(3)), number(0)), number(6));
+}
 
 void softplus(Formula& f) {
   const Term scaled = f.times(f[0], 1);

@@ -66,7 +66,8 @@ void lower_moves(Site& site) {
     gather(site);
   } else if (name == "clone" || name == "_to_copy" || name == "copy") {
     const size_t from = site.tensor(name == "copy" ? 1 : 0);
-    if (site.buffer(from).dtype == site.buffer(site.result()).dtype) copy(site, site.result(), from);
+    if (site.buffer(from).dtype == site.buffer(site.result()).dtype)
+      copy(site, site.result(), from);
   } else {
     return;
   }

@@ -153,10 +153,11 @@ void attend(Site& site) {
   const Matrices scores({0, 0, {query.rows, key.rows}, {round_up(key.rows, kMostLanes), 1}});
   const double scale =
       site.has(6) ? site.number(6) : 1 / std::sqrt(static_cast<double>(query.columns));
-  Attention attention{.scores = describe(scores, query, key.transposed(), site.lanes()),
-                      .blend = describe(out, scores, value, site.lanes()),
-                      .scale = static_cast<float>(scale),
-                      .mask = site.number(5) != 0 ? Attention::Mask::Causal : Attention::Mask::None};
+  Attention attention{
+      .scores = describe(scores, query, key.transposed(), site.lanes()),
+      .blend = describe(out, scores, value, site.lanes()),
+      .scale = static_cast<float>(scale),
+      .mask = site.number(5) != 0 ? Attention::Mask::Causal : Attention::Mask::None};
   std::vector<Value> batches = {out.batch, query.batch, key.batch, value.batch};
   if (site.has(3)) {
     const bool is_bool = site.buffer(site.tensor(3)).dtype == "bool";

@@ -12,12 +12,14 @@ WILLRUN_INLINE Vector exponential(Vector x) {
   const auto high = x > edge;
   const Vector shift =
       xsimd::select(low, Vector(32.F), xsimd::select(high, Vector(-32.F), Vector(0.F)));
-  const Vector undo = xsimd::select(low, Vector(1.2664165549094176e-14F),
-                                    xsimd::select(high, Vector(7.8962960182680695e13F), Vector(1.F)));
+  const Vector undo =
+      xsimd::select(low, Vector(1.2664165549094176e-14F),
+                    xsimd::select(high, Vector(7.8962960182680695e13F), Vector(1.F)));
   return xsimd::select(xsimd::isnan(x), x, xsimd::exp(x + shift) * undo);
 }
 
-/// Abramowitz and Stegun's 7.1.26, which ATen takes too. It is exact only absolutely, as gelu needs.
+/// Abramowitz and Stegun's 7.1.26, which ATen takes too. It is exact only absolutely, as gelu
+/// needs.
 WILLRUN_INLINE Vector rough_erf(Vector x) {
   const Vector t = Vector(1.F) / xsimd::fma(Vector(0.3275911F), xsimd::abs(x), Vector(1.F));
   Vector sum = xsimd::fma(Vector(1.061405429F), t, Vector(-1.453152027F));

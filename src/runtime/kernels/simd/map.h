@@ -30,7 +30,8 @@ void read_block(const Window& window, const Block& block) {
 template <typename Number>
 void write_block(const Window& window, const Block& block) {
   for (int64_t row = 0; row < window.rows; ++row) {
-    Number* to = reinterpret_cast<Number*>(window.base) + window.offset + (row * window.strides.row);
+    Number* to =
+        reinterpret_cast<Number*>(window.base) + window.offset + (row * window.strides.row);
     const float* from = block.data + (row * block.pitch);
     for (int64_t i = 0; i < window.columns; ++i)
       to[i * window.strides.column] = static_cast<Number>(from[i]);
@@ -57,7 +58,7 @@ class MapRun {
       scratch += map.block_rows * map.pitch;
     };
     while (next < map.operands.size()) take_scratch();
-    for (size_t i = 0; i < map.constants.size(); i += kMostLanes)  // only ever read
+    for (size_t i = 0; i < map.constants.size(); i += kMostLanes)          // only ever read
       registers_[next++] = {const_cast<float*>(&map.constants[i]), 0, 0};  // NOLINT(*-const-cast)
     for (size_t i = 0; i < map.temporaries; ++i) take_scratch();
   }

@@ -11,7 +11,8 @@ inline void run(const Copy& copy, Memory memory) {
     std::memcpy(to, from, copy.run_bytes);
     return;
   }
-  walk(copy.nest, [&](const Offsets& at) { std::memcpy(to + at[0], from + at[1], copy.run_bytes); });
+  walk(copy.nest,
+       [&](const Offsets& at) { std::memcpy(to + at[0], from + at[1], copy.run_bytes); });
 }
 
 inline bool gather_rows(const Gather& gather, Memory memory) {

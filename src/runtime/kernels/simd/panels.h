@@ -2,8 +2,8 @@
 
 #include "runtime/kernels/simd/vector.h"
 
-// A panel is up to two vectors of columns of a matrix, stored row after row. A tile is a few rows of
-// a product, times one panel. The left matrix is only ever broadcast, so any strides suit it.
+// A panel is up to two vectors of columns of a matrix, stored row after row. A tile is a few rows
+// of a product, times one panel. The left matrix is only ever broadcast, so any strides suit it.
 
 namespace willrun::runtime::WILLRUN_SET {
 
@@ -60,7 +60,8 @@ inline void pack(Matrix matrix, int64_t depth, int64_t columns, float* panel) {
       if (columns > kLanes) store(panel + kLanes, load_up_to(row + kLanes, columns - kLanes));
       continue;
     }
-    for (int64_t i = 0; i < kWidth; ++i) panel[i] = i < columns ? row[i * matrix.strides.column] : 0;
+    for (int64_t i = 0; i < kWidth; ++i)
+      panel[i] = i < columns ? row[i * matrix.strides.column] : 0;
   }
 }
 

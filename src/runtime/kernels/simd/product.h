@@ -60,14 +60,16 @@ template <int64_t Rows, int64_t Columns>
 
 inline void multiply_by_dots(const Product& product, const Factors& factors) {
   // As many columns as stay in the cache while each row meets them.
-  const int64_t span = product.rows <= 3 ? product.columns : round_up(1 + (4096 / product.depth), 8);
+  const int64_t span =
+      product.rows <= 3 ? product.columns : round_up(1 + (4096 / product.depth), 8);
   for (int64_t column = 0; column < product.columns; column += span) {
     const int64_t end = least(column + span, product.columns);
     int64_t row = 0;
     for (; product.rows - row >= 3 && product.rows - row != 4; row += 3)
       dot_rows<3, 4>(product, factors, row, column, end);
     for (; product.rows - row >= 2; row += 2) dot_rows<2, 4>(product, factors, row, column, end);
-    if (row < product.rows) dot_rows<1, (kLanes < 8 ? kLanes : 8)>(product, factors, row, column, end);
+    if (row < product.rows)
+      dot_rows<1, (kLanes < 8 ? kLanes : 8)>(product, factors, row, column, end);
   }
 }
 
@@ -77,7 +79,8 @@ WILLRUN_INLINE void add_rows(Matrix left, Matrix right, int64_t depth, Matrix st
                              Cover cover) {
   Vectors<Wide> sums;
   WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) {
-    sums[v] = start.strides.column == 0 ? Vector(*start.data) : cover.get(start.data + (v * kLanes));
+    sums[v] =
+        start.strides.column == 0 ? Vector(*start.data) : cover.get(start.data + (v * kLanes));
   }
   for (int64_t k = 0; k < depth; ++k) {
     const Vector factor(*left.from(0, k).data);

@@ -47,7 +47,8 @@ inline void log_softmax(const float* in, float* out, int64_t length) {
   const Vector largest = largest_of(in, length);
   const auto power = [&](Vector x) { return exponential(x - largest); };
   const Vector shift = xsimd::log(join_row(in, length, 0, power, kAdd));
-  along(length, [&](int64_t i, auto part) { part.put(out + i, part.get(in + i) - largest - shift); });
+  along(length,
+        [&](int64_t i, auto part) { part.put(out + i, part.get(in + i) - largest - shift); });
 }
 
 inline void norm(const Normalise& work, const float* in, float* out, Memory memory) {
@@ -73,7 +74,9 @@ inline void run(const Normalise& work, Memory memory) {
     float* out = memory.floats(0) + at[0];
     const float* in = memory.floats(1) + at[1];
     switch (work.kind) {
-      case Normalise::Kind::Softmax: softmax(in, out, work.length, largest_of(in, work.length)); break;
+      case Normalise::Kind::Softmax:
+        softmax(in, out, work.length, largest_of(in, work.length));
+        break;
       case Normalise::Kind::LogSoftmax: log_softmax(in, out, work.length); break;
       default: norm(work, in, out, memory);
     }

@@ -36,16 +36,16 @@ WILLRUN_INLINE Vector load_stepped(const float* from, int64_t step, int64_t coun
 inline void copy_inside_margins(const Convolution& work, const float* in, float* image) {
   const int64_t pitch = padded(work.across);
   for (int64_t channel = 0; channel < work.in_channels; ++channel) {
-    float* to = image + (((channel * padded(work.down)) + work.down.padding) * pitch) +
-                work.across.padding;
+    float* to =
+        image + (((channel * padded(work.down)) + work.down.padding) * pitch) + work.across.padding;
     for (int64_t y = 0; y < work.down.in; ++y, to += pitch, in += work.across.in)
       along(work.across.in, [&](int64_t i, auto part) { part.put(to + i, part.get(in + i)); });
   }
 }
 
 /// A row of the panel for each weight, and a column for each of `count` places of the window.
-inline void gather_patches(const Convolution& work, const float* image, int64_t first, int64_t count,
-                           float* panel) {
+inline void gather_patches(const Convolution& work, const float* image, int64_t first,
+                           int64_t count, float* panel) {
   const int64_t step = work.across.step;
   // What a run writes past its end is overwritten by the next run, or never used.
   for (int64_t done = 0; done < count;) {

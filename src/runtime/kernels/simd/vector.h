@@ -1,8 +1,8 @@
 #pragma once
 
 // The files of this folder are compiled once for each instruction set. The linker must never take a
-// function from a wider set for a narrower one, so all of them go into a namespace of that set's own,
-// and so does xsimd.
+// function from a wider set for a narrower one, so all of them go into a namespace of that set's
+// own, and so does xsimd.
 
 #include <array>
 #include <cstring>
@@ -42,8 +42,8 @@ WILLRUN_INLINE auto first_lanes(int64_t count) {
   return load(kIndices.data()) < Vector(static_cast<float>(count));
 }
 
-// These two touch no memory past `count` floats, which is from 0 to kLanes. Missing lanes are zeros.
-// xsimd has masked moves only in its newest releases.
+// These two touch no memory past `count` floats, which is from 0 to kLanes. Missing lanes are
+// zeros. xsimd has masked moves only in its newest releases.
 // NOLINTBEGIN(portability-simd-intrinsics)
 WILLRUN_INLINE Vector load_part(const float* from, int64_t count) {
 #if defined(__AVX512F__)
@@ -120,13 +120,15 @@ WILLRUN_INLINE Vector smaller(Vector a, Vector b) {
 using Lanes = float __attribute__((vector_size(sizeof(Vector))));
 using LaneIndices = std::make_index_sequence<kLanes>;
 
-/// Of each pair of blocks of `Span` lanes, the first from `a` and then from `b`; or else the second.
+/// Of each pair of blocks of `Span` lanes, the first from `a` and then from `b`; or else the
+/// second.
 template <size_t Span, bool Second, size_t... Lane>
 WILLRUN_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<Lane...> /*lanes*/) {
   const Lanes from_a = a;
   const Lanes from_b = b;
   const Lanes mixed = __builtin_shufflevector(
-      from_a, from_b, (((Lane & Span) != 0 ? Lane - Span + kLanes : Lane) + (Second ? Span : 0))...);
+      from_a, from_b,
+      (((Lane & Span) != 0 ? Lane - Span + kLanes : Lane) + (Second ? Span : 0))...);
   return mixed;
 }
 

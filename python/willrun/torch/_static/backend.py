@@ -1,0 +1,56 @@
+"""The `willrun_static` backend of torch.compile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from willrun import _core
+from willrun.torch._facts import Contents
+from willrun.torch._static.recorder import Options
+from willrun.torch._static.runner import Runner
+from willrun.torch._wrappers import load_wrappers
+
+Listener = Callable[[dict[str, dict[str, int]], list[str]], None]
+
+
+class Declines(_core.Error):
+    """This backend does not take such a graph."""
+
+
+class GraphRunner(Runner):
+    """Dynamo's guards stand for the model's state, and its weights come as arguments."""
+
+    listener: Listener | None = None
+
+    def _reported(self) -> None:
+        if self.listener:
+            self.listener(self._operators, list(self._obstacles))
+
+
+def static_backend(
+    graph: torch.fx.GraphModule,
+    inputs: list[Any],
+    options: dict[str, Any] | None = None,
+    mode: str | None = None,  # Inductor's modes mean nothing here
+    **_others: object,
+) -> GraphRunner:
+    options = dict(options or {})
+    exact = options.pop("exact", False)
+    if options:
+        raise _core.Error(f'willrun_static has no option "{min(options)}"; it has only "exact"')
+    if not isinstance(exact, bool):
+        raise _core.Error(f'options["exact"] must be True or False, not {exact!r}')
+    contents = Contents.of(graph, inputs)
+    if others := [name for name, *_ in contents.devices if name != "cpu"]:
+        raise Declines(f"The static runtime runs only on the CPU, and this graph uses {others[0]}.")
+    if contents.training:
+        raise Declines(
+            "The static runtime computes no gradients, and this graph needs them. "
+            "For inference, call the model under torch.no_grad()."
+        )
+    if "_functorch" in graph.code:
+        raise Declines("The static runtime does not run the transforms of torch.func.")
+    return GraphRunner(graph.forward, Options(exact, wrappers=load_wrappers()))

@@ -1,0 +1,108 @@
+"""All that the C++ runtime takes from PyTorch. TorchApi reads these by name."""
+
+from __future__ import annotations
+
+import enum
+import types
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import torch
+
+Tensor = torch.Tensor
+Parameter = torch.nn.Parameter
+float32 = torch.float32
+is_grad_enabled = torch.is_grad_enabled
+set_grad_enabled = torch._C._set_grad_enabled
+empty = torch._C._dynamo.guards._empty_strided_cpu
+alias = torch._C._dynamo.guards._reinterpret_tensor
+
+# A plan holds only while these give what they gave when it was made.
+SETTINGS = (
+    torch._C._is_any_autocast_enabled,
+    torch._C._len_torch_dispatch_stack,
+    torch._C._is_torch_function_mode_enabled,
+    torch.get_default_dtype,
+    torch.is_inference_mode_enabled,
+    torch.get_num_threads,
+)
+
+
+def view(base: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
+    return base.as_strided(sizes, strides, base.storage_offset() + offset)
+
+
+def new_arena(size: int) -> Tensor:
+    return empty((size,), (1,), torch.uint8)
+
+
+def in_arena(
+    arena: Tensor,
+    start: int,
+    size: int,
+    dtype: torch.dtype,
+    sizes: Sequence[int],
+    strides: Sequence[int],
+    offset: int,
+) -> Tensor:
+    """It has a storage of its own that cannot grow, so no operator can reach its neighbours."""
+    storage = torch._C.TensorBase.untyped_storage(arena)[start : start + size]
+    return empty((0,), (1,), dtype).set_(storage, offset, sizes, strides)
+
+
+def is_lazy(tensor: Tensor) -> bool:
+    return bool(tensor.is_conj() or tensor.is_neg())
+
+
+class Kind(enum.IntEnum):
+    """What makes two objects the same argument."""
+
+    UNSUPPORTED = 0
+    IDENTITY = 1
+    TEXT = 2
+    CONTAINER = 3
+
+
+_KNOWN_BY_IDENTITY = (
+    torch.dtype,
+    torch.layout,
+    torch.memory_format,
+    torch.nn.Module,
+    enum.Enum,
+    type,
+    types.FunctionType,
+    types.BuiltinFunctionType,
+    types.EllipsisType,
+)
+_PLAIN_BASES = (object, list, dict, OrderedDict, types.SimpleNamespace)
+
+
+def kind_of(cls: type) -> Kind:
+    if issubclass(cls, _KNOWN_BY_IDENTITY):
+        return Kind.IDENTITY
+    if cls in (torch.device, complex, bytes, range):
+        return Kind.TEXT
+    if issubclass(cls, tuple) or plain_base(cls):
+        return Kind.CONTAINER
+    return Kind.UNSUPPORTED
+
+
+def plain_base(cls: type) -> type | None:
+    """The built-in type that it extends, if its items and its `__dict__` are all that it holds."""
+    base = next(each for each in cls.__mro__ if each in _PLAIN_BASES)
+    added = [each for each in cls.__mro__ if each not in base.__mro__]
+    # A class of Python's own adds at most these two pointers; one from C has state out of sight.
+    is_plain = cls.__basicsize__ <= base.__basicsize__ + 16 and not cls.__itemsize__
+    if not is_plain or cls is object or any(_hides_state(each) for each in added):
+        return None
+    return base
+
+
+def _hides_state(cls: type) -> bool:
+    own = vars(cls)
+    return (
+        bool(own.get("__slots__"))
+        or "__del__" in own
+        or isinstance(own.get("__new__"), types.BuiltinFunctionType)
+        or cls.__module__ == "builtins"
+    )

@@ -1,0 +1,62 @@
+"""Notices the ways to a tensor's data that go around the dispatcher.
+
+A TorchFunctionMode would see them too, but while one is active PyTorch's transformer layers take
+another path than in eager. So torch.Tensor has these methods overridden while a call is recorded.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+_READERS = ("tolist", "numpy", "data_ptr", "untyped_storage", "apply_", "map_", "map2_")
+# These do reach the dispatcher, except from inside a constructor, as in torch.tensor([x.sum()]).
+_CONVERSIONS = ("__float__", "__int__", "__index__", "__bool__", "__complex__")
+
+_lock = threading.Lock()
+_replaced: dict[str, Any] = {}
+_listeners: list[tuple[int, Callable[[str], None]]] = []
+
+
+@contextlib.contextmanager
+def reporting_leaks(listener: Callable[[str], None]) -> Iterator[None]:
+    """Tells the listener of each one on this thread."""
+    entry = (threading.get_ident(), listener)
+    with _lock:
+        if not _listeners:
+            for name in (*_READERS, *_CONVERSIONS):
+                _replaced[name] = vars(torch.Tensor).get(name)
+                setattr(torch.Tensor, name, _reporting(name, getattr(torch.Tensor, name)))
+        _listeners.append(entry)
+    try:
+        yield
+    finally:
+        with _lock:
+            _listeners.remove(entry)
+            while _replaced and not _listeners:
+                name, own = _replaced.popitem()
+                delattr(torch.Tensor, name)
+                if own is not None:
+                    setattr(torch.Tensor, name, own)
+
+
+def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    is_reader = name in _READERS
+    reason = (
+        f"it calls Tensor.{name}()" if is_reader else "it builds a tensor from a list of tensors"
+    )
+
+    def report_and_call(*args: Any, **kwargs: Any) -> Any:
+        is_hidden = torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.Python)
+        # Inside an operator the recorder is off the stack, and the operator is recorded whole.
+        if (is_reader or is_hidden) and torch._C._len_torch_dispatch_stack() > 0:
+            for thread, listener in tuple(_listeners):
+                if thread == threading.get_ident():
+                    listener(reason)
+        return method(*args, **kwargs)
+
+    return report_and_call

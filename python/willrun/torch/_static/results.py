@@ -1,0 +1,106 @@
+"""Builds a call's result anew around other tensors, and repeats its changes to the arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+import torch
+
+from willrun.torch._static import hooks
+from willrun.torch._static.tensors import describe
+from willrun.torch._static.trace import Unplannable
+
+# From the output tensors, and from the arguments' containers followed by the new ones.
+Part = Callable[[Sequence[torch.Tensor], list[Any]], Any]
+_CONSTANTS = (type(None), bool, int, float, str, torch.Size)
+
+
+class Recipe:
+    """It keeps no tensor and no argument of the call that it was made from."""
+
+    def __init__(self) -> None:
+        self.new: list[tuple[Any, type]] = []  # a built-in base, and the class
+        self.fills: list[tuple[int, Any, list[Part] | None, dict[str, Part] | None]] = []
+        self.root: Part = lambda _outputs, _objects: None
+
+    def __call__(self, outputs: Sequence[torch.Tensor], objects: list[Any]) -> Any:
+        objects += [base.__new__(cls) for base, cls in self.new]
+        for index, base, items, attributes in self.fills:
+            target = objects[index]
+            if items is not None:
+                _fill(base, target, [part(outputs, objects) for part in items])
+            if attributes is not None:
+                built = {name: part(outputs, objects) for name, part in attributes.items()}
+                vars(target).clear()
+                vars(target).update(built)
+        return self.root(outputs, objects)
+
+
+def _fill(base: Any, target: Any, items: list[Any]) -> None:
+    base.clear(target)
+    if base is list:
+        list.extend(target, items)
+    else:
+        for key, value in items:
+            base.__setitem__(target, key, value)
+
+
+def take_apart(
+    result: Any, containers: Sequence[Any], changed: Sequence[Any], held: Container[object]
+) -> tuple[list[torch.Tensor], Any]:
+    """The tensors that must come out of a plan, and a trace's `result`."""
+    if not changed and isinstance(result, torch.Tensor):
+        return [result], None
+    is_flat = type(result) is tuple and all(isinstance(each, torch.Tensor) for each in result)
+    if not changed and is_flat and len(set(map(id, result))) == len(result):
+        return list(result), tuple
+    reader = _Reader(containers, held)
+    for container in changed:
+        reader.fill(container)
+    reader.recipe.root = reader.part(result)
+    return reader.outputs, reader.recipe
+
+
+class _Reader:
+    def __init__(self, containers: Sequence[Any], held: Container[object]) -> None:
+        self.recipe = Recipe()
+        self.outputs: list[torch.Tensor] = []
+        self._held = held
+        self._outputs: dict[int, int] = {}  # by id, as is the next
+        self._objects = {id(each): index for index, each in enumerate(containers)}
+
+    def part(self, value: Any) -> Part:
+        cls = type(value)
+        if isinstance(value, torch.Tensor):
+            output = self._outputs.setdefault(id(value), len(self.outputs))
+            self.outputs[output : output + 1] = [value]
+            return lambda outputs, _objects: outputs[output]
+        kind = hooks.kind_of(cls)
+        if id(value) not in self._objects:
+            if cls in _CONSTANTS or value in self._held or kind in (kind.IDENTITY, kind.TEXT):
+                return lambda _outputs, _objects: value
+            if isinstance(value, tuple):
+                return self._tuple(value)
+            if kind != kind.CONTAINER:
+                raise Unplannable(f"it returns {describe(value)}")
+            self._objects[id(value)] = len(self._objects)
+            self.recipe.new.append((hooks.plain_base(cls), cls))
+            self.fill(value)
+        index = self._objects[id(value)]
+        return lambda _outputs, objects: objects[index]
+
+    def _tuple(self, value: tuple[Any, ...]) -> Part:
+        parts = [self.part(each) for each in value]
+        make = getattr(type(value), "_make", type(value))
+        return lambda outputs, objects: make([part(outputs, objects) for part in parts])
+
+    def fill(self, container: Any) -> None:
+        base: Any = hooks.plain_base(type(container))
+        items = attributes = None
+        if isinstance(container, (list, dict)):
+            entries = list.copy(container) if base is list else list(base.items(container))
+            items = [self.part(each) for each in entries]
+        if hasattr(container, "__dict__"):
+            attributes = {name: self.part(each) for name, each in vars(container).items()}
+        self.recipe.fills.append((self._objects[id(container)], base, items, attributes))
