@@ -51,7 +51,7 @@ def link_package() -> Path:
 
 
 if __name__ == "__main__":
-    python = torch_environment()
+    python = str(torch_environment())
     folders = [str(link_package()), *filter(None, [os.environ.get("PYTHONPATH")])]
     settings = {"WILLRUN": str(BUILD / "willrun"), **os.environ, "PYTHONPATH": ":".join(folders)}
     os.execve(python, [python, *sys.argv[1:]], settings)

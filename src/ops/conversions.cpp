@@ -25,8 +25,8 @@ std::optional<Conversion> conversion_for(const Parameter& argument) {
       find_first(kElements, [&](const auto& each) { return each.first == type.base; });
   if (row == nullptr) return std::nullopt;
   const std::string_view element = row->second;
-  if (type.suffixes.empty())
-    return Conversion{argument.is_written() ? "written" : std::string(element)};
+  if (type.is_tensor()) return Conversion{argument.is_written() ? "Written" : "Read", true};
+  if (type.suffixes.empty()) return Conversion{std::string(element)};
   if (type.suffixes == "?") return Conversion{formatted("optional<{}>", element)};
   if (type.text() == "Tensor?[]") return Conversion{"indices"};
 
@@ -56,6 +56,7 @@ std::string_view wrapper_prelude() {
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/Generator.h>
 #include <torch/csrc/MemoryFormat.h>
+#include <torch/csrc/utils/object_ptr.h>
 
 namespace {
 
@@ -93,16 +94,32 @@ SHARED at::Scalar scalar(PyObject* given) {
   return large;
 }
 
-SHARED at::Tensor written(PyObject* given) {
-  if (!THPVariable_Check(given)) refuse(given, "a tensor");
-  return THPVariable_Unpack(given);
-}
+// These two borrow, since a second reference to a tensor also takes one to its Python object.
+struct Written {
+  const at::Tensor* tensor;
 
-SHARED at::Tensor tensor(PyObject* given) {
-  if (THPVariable_CheckExact(given)) return THPVariable_Unpack(given);
-  if (!PyFloat_Check(given) && !PyLong_Check(given) && !PyComplex_Check(given)) return written(given);
-  return at::native::wrapped_scalar_tensor(scalar(given));
-}
+  SHARED explicit Written(PyObject* given) {
+    if (!THPVariable_CheckExact(given) && !THPVariable_Check(given)) refuse(given, "a tensor");
+    tensor = &THPVariable_Unpack(given);
+  }
+  at::Tensor& ref() const { return const_cast<at::Tensor&>(*tensor); }
+};
+
+struct Read {
+  std::optional<at::Tensor> number;
+  const at::Tensor* tensor;
+
+  SHARED explicit Read(PyObject* given) {
+    const bool is_number = !THPVariable_CheckExact(given) &&
+                           (PyFloat_Check(given) || PyLong_Check(given) || PyComplex_Check(given));
+    tensor = is_number ? &number.emplace(at::native::wrapped_scalar_tensor(scalar(given)))
+                       : Written(given).tensor;
+  }
+  SHARED ~Read() = default;
+  const at::Tensor& ref() const { return *tensor; }
+};
+
+SHARED at::Tensor tensor(PyObject* given) { return Read(given).ref(); }
 
 SHARED at::ScalarType dtype(PyObject* given) {
   if (!THPDtype_Check(given)) refuse(given, "a dtype");
@@ -170,7 +187,7 @@ struct OptionalList {
 
 SHARED c10::List<std::optional<at::Tensor>> indices(PyObject* given) {
   c10::List<std::optional<at::Tensor>> list;
-  for (PyObject* item : items(given)) list.push_back(optional<written>(item));
+  for (PyObject* item : items(given)) list.push_back(optional<tensor>(item));
   return list;
 }
 

@@ -86,6 +86,7 @@ class Program {
   struct Frame {
     std::vector<std::byte*> bases;    // for each buffer
     std::vector<nb::object> tensors;  // for each value, once a call needs it
+    std::vector<nb::object> pins;     // of those that last
     std::vector<size_t> passing;      // those that must not outlive the run
     std::vector<PyObject*> stack;
     std::vector<nb::object> lists;

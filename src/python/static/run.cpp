@@ -69,7 +69,10 @@ bool Run::find_weights() {
 }
 
 void Run::forget(size_t buffer) {
-  for (const size_t value : program_.buffers_[buffer].values) frame_.tensors[value].reset();
+  for (const size_t value : program_.buffers_[buffer].values) {
+    frame_.tensors[value].reset();
+    frame_.pins[value].reset();
+  }
 }
 
 void Run::keep_for_this_run(size_t value, nb::object tensor) {
@@ -180,7 +183,9 @@ PyObject* Run::tensor(size_t value) {
     kept = view_of(value);
   } else {
     keep_for_this_run(value, view_of(value));
+    return kept.ptr();
   }
+  frame_.pins[value] = torch_.pin(kept);
   return kept.ptr();
 }
 

@@ -29,6 +29,7 @@ struct TorchApi {
   nb::object view;
   nb::object new_arena;
   nb::object in_arena;
+  nb::object pin;
   nb::object is_lazy;
   nb::object is_grad_enabled;
   nb::object set_grad_enabled;

@@ -36,7 +36,7 @@ def static_backend(
     options: dict[str, Any] | None = None,
     mode: str | None = None,  # Inductor's modes mean nothing here
     **_others: object,
-) -> GraphRunner:
+) -> Callable[..., Any]:
     options = dict(options or {})
     exact = options.pop("exact", False)
     if options:

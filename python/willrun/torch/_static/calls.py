@@ -87,6 +87,15 @@ def out_call(
     return None if choice is None else _out_calls(operator, call, results, wrappers)[choice]()
 
 
+def wrapped_in_place(operator: Operator, call: Call, wrappers: ModuleType | None) -> Call | None:
+    """An elementwise operator in place is its out variant, with the input as the out."""
+    name = _out_variants().get(operator.name.replace(operator.base, operator.base[:-1], 1), "")
+    wrapper = getattr(wrappers, name, None)
+    if not wrapper or operator.base[-1] != "_" or torch.Tag.pointwise not in operator.overload.tags:
+        return None
+    return Call(wrapper, [*operator.arguments(call.args, call.kwargs), call.args[0]])
+
+
 def _first_that_reproduces(
     operator: Operator, call: Call, results: list[torch.Tensor], wrappers: ModuleType | None
 ) -> int | None:
@@ -183,7 +192,7 @@ def _describe(values: Any, leaf: Callable[[Any], Hashable]) -> Hashable:
 
 def _type_of(value: Any) -> Hashable:
     """A tensor with no dimensions may be taken for a number."""
-    return value.dim() == 0 if isinstance(value, torch.Tensor) else type(value)
+    return value.dim() == 0 if isinstance(value, torch.Tensor) else type(value).__name__
 
 
 def _layout_of(value: Any) -> Hashable:

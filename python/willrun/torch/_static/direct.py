@@ -59,7 +59,7 @@ def static(
     """Runs `model` on the CPU from a plan for each shape of its inputs, without gradients.
 
     The example's plan is made now, and others when they are needed. `exact` gives eager's results
-    bit for bit. `freeze` promises that the weights keep their values, so they are folded and packed.
+    bit for bit. `freeze` promises that no weight changes, so that they can be folded and packed.
     """
     if not callable(model):
         raise TypeError(f"the model must be callable, and {type(model).__name__} is not")

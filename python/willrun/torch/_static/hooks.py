@@ -16,6 +16,9 @@ is_grad_enabled = torch.is_grad_enabled
 set_grad_enabled = torch._C._set_grad_enabled
 empty = torch._C._dynamo.guards._empty_strided_cpu
 alias = torch._C._dynamo.guards._reinterpret_tensor
+# Each time that ATen takes a second reference to a tensor, it also takes the GIL and a reference to
+# the Python object. While what this gives is kept, there is always a second one.
+pin = torch._C._to_dlpack
 
 # A plan holds only while these give what they gave when it was made.
 SETTINGS = (
@@ -28,29 +31,29 @@ SETTINGS = (
 )
 
 
-def view(base: Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
+def view(base: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int) -> torch.Tensor:
     return base.as_strided(sizes, strides, base.storage_offset() + offset)
 
 
-def new_arena(size: int) -> Tensor:
+def new_arena(size: int) -> torch.Tensor:
     return empty((size,), (1,), torch.uint8)
 
 
 def in_arena(
-    arena: Tensor,
+    arena: torch.Tensor,
     start: int,
     size: int,
     dtype: torch.dtype,
     sizes: Sequence[int],
     strides: Sequence[int],
     offset: int,
-) -> Tensor:
+) -> torch.Tensor:
     """It has a storage of its own that cannot grow, so no operator can reach its neighbours."""
     storage = torch._C.TensorBase.untyped_storage(arena)[start : start + size]
     return empty((0,), (1,), dtype).set_(storage, offset, sizes, strides)
 
 
-def is_lazy(tensor: Tensor) -> bool:
+def is_lazy(tensor: torch.Tensor) -> bool:
     return bool(tensor.is_conj() or tensor.is_neg())
 
 

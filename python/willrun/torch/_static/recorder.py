@@ -223,6 +223,8 @@ class Recorder(calls.Mode):
         if self._can_write_out(node, made):
             quick = calls.out_call(operator, call, made, self._options.wrappers)
             node.out_call = quick and quick.with_tensors(as_argument)
+        elif writes and (quick := calls.wrapped_in_place(operator, call, self._options.wrappers)):
+            node.call = quick.with_tensors(as_argument)
         self.trace.nodes.append(node)
 
     def _can_write_out(self, node: Node, made: list[torch.Tensor]) -> bool:

@@ -99,7 +99,7 @@ class _Reader:
         base: Any = hooks.plain_base(type(container))
         items = attributes = None
         if isinstance(container, (list, dict)):
-            entries = list.copy(container) if base is list else list(base.items(container))
+            entries = container if isinstance(container, list) else list(base.items(container))
             items = [self.part(each) for each in entries]
         if hasattr(container, "__dict__"):
             attributes = {name: self.part(each) for name, each in vars(container).items()}

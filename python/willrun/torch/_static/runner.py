@@ -119,7 +119,7 @@ class Runner(_core.Runner):
         finally:
             if is_rehearsal:
                 undo()
-        # Where nothing shows that it ran, the plan runs too: the first result is then as all others.
+        # Where nothing shows that it ran, the plan runs too, so the first result is like the rest.
         has_run = program is None or bool(changed) or recorder.has_effects()
         return Planned(program, has_run and not is_rehearsal, result if has_run else None)
 

@@ -99,8 +99,9 @@ class State:
         yield from (function.__defaults__, function.__kwdefaults__)
         names = set(_names_in(function.__code__))
         for held in self._named(function.__globals__, names):
-            is_module = isinstance(held, types.ModuleType)
-            yield from self._named(vars(held), names) if is_module and _is_users(held) else [held]
+            if isinstance(held, types.ModuleType) and _is_users(held):
+                yield from self._named(vars(held), names)
+            yield held
 
     def _named(self, holder: dict[str, Any], names: Iterable[str]) -> list[object]:
         present = {name for name in names if name in holder}
