@@ -15,7 +15,10 @@ struct Blocked {
 
 // tests/graphs/test_wrappers.py shows each reason for each name.
 constexpr auto kBlocked = std::to_array<Blocked>({
-    {"it does not take dense CPU tensors", ""},
+    {"it takes only sparse tensors",
+     "sspaddmm.out coalesce indices values crow_indices col_indices ccol_indices row_indices"},
+    {"it gives a nested tensor", "_nested_view_from_buffer"},
+    {"it adds to what its out holds", "_compute_linear_combination.out"},
 });
 
 }  // namespace

@@ -11,7 +11,8 @@ import willrun.torch
 
 
 @pytest.fixture(autouse=True)
-def fresh_dynamo():
+def fresh_dynamo(monkeypatch):
+    monkeypatch.setenv("WILLRUN_WRAPPERS", "0")  # whatever the developer's cache holds
     torch._dynamo.reset()
     willrun.torch.clear_report()
     torch.manual_seed(0)

@@ -119,8 +119,9 @@ void Program::run_prelude() {
 Program::Frame& Program::frame_in(const Workspace& workspace) {
   if (frames_.size() <= workspace.index) frames_.resize(workspace.index + 1);
   if (frames_[workspace.index]) return *frames_[workspace.index];
-  auto frame = std::make_unique<Frame>(
-      Frame{std::vector<std::byte*>(buffers_.size()), std::vector<nb::object>(shapes_.size()), std::vector<nb::object>(shapes_.size())});
+  auto frame = std::make_unique<Frame>(Frame{std::vector<std::byte*>(buffers_.size()),
+                                             std::vector<nb::object>(shapes_.size()),
+                                             std::vector<nb::object>(shapes_.size())});
   for (size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
     Layout layout;
     if (plan_.homes[buffer] == Home::Arena)

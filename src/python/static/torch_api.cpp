@@ -49,7 +49,8 @@ void TorchApi::load(nb::handle hooks) {
                                     {&api.view, "view"},
                                     {&api.new_arena, "new_arena"},
                                     {&api.in_arena, "in_arena"},
-                                    {&api.pin, "pin"}, {&api.is_lazy, "is_lazy"},
+                                    {&api.pin, "pin"},
+                                    {&api.is_lazy, "is_lazy"},
                                     {&api.is_grad_enabled, "is_grad_enabled"},
                                     {&api.set_grad_enabled, "set_grad_enabled"},
                                     {&api.kind_of, "kind_of"}})

@@ -51,6 +51,4 @@ def static_backend(
             "The static runtime computes no gradients, and this graph needs them. "
             "For inference, call the model under torch.no_grad()."
         )
-    if "_functorch" in graph.code:
-        raise Declines("The static runtime does not run the transforms of torch.func.")
     return GraphRunner(graph.forward, Options(exact, wrappers=load_wrappers()))

@@ -14,7 +14,7 @@ from willrun.torch._static.operators import COMPOSITE, Operator
 # ATen's own definitions of these, so the results are the same to the bit. The norms, attention,
 # convolution and pooling stay whole, as each is one kernel or one call.
 _OPENED = {
-    *("linear", "matmul", "linalg_matmul", "einsum", "tensordot", "outer", "inner"),
+    *("linear", "einsum", "tensordot", "outer", "inner"),
     *("reshape", "flatten", "contiguous", "to", "type_as", "view_as", "reshape_as", "expand_as"),
     *("broadcast_tensors", "meshgrid", "concat", "concatenate", "hstack", "vstack"),
     *("lstm_cell", "gru_cell", "rnn_tanh_cell", "rnn_relu_cell", "gru", "rnn_tanh", "rnn_relu"),
@@ -29,11 +29,20 @@ def decomposition_of(operator: Operator, exact: bool) -> Callable[..., Any] | No
     """What it returns may give NotImplemented, having done nothing."""
     if operator.is_custom or operator.outs:
         return None
+    if operator.base in ("matmul", "linalg_matmul"):
+        return _matmul
     if operator.is_composite and not _OPENED.isdisjoint((operator.base, operator.name)):
         return functools.partial(operator.overload._op_dk, COMPOSITE)
     if operator.name == "embedding":
         return _embedding
     return None if exact else _INEXACT.get(operator.name)
+
+
+def _matmul(left: torch.Tensor, right: torch.Tensor) -> Any:
+    # Here ATen takes another path while it is watched.
+    if left.dim() == right.dim() == 3 and len(left) != len(right):
+        return NotImplemented
+    return torch.ops.aten.matmul.default._op_dk(COMPOSITE, left, right)
 
 
 def _embedding(weight: torch.Tensor, indices: torch.Tensor, *_for_gradients: object) -> Any:

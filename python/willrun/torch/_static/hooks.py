@@ -31,7 +31,9 @@ SETTINGS = (
 )
 
 
-def view(base: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int) -> torch.Tensor:
+def view(
+    base: torch.Tensor, sizes: Sequence[int], strides: Sequence[int], offset: int
+) -> torch.Tensor:
     return base.as_strided(sizes, strides, base.storage_offset() + offset)
 
 

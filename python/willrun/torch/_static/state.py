@@ -49,7 +49,7 @@ class State:
 
     def _parts(self, held: Any) -> Iterator[object]:
         cls = type(held)
-        if issubclass(cls, (torch.Tensor, _core.Runner)):
+        if issubclass(cls, (torch.Tensor, _core.Runner, torch.library.CustomOpDef)):
             return
         if cls is types.FunctionType:
             yield from self._of_function(held)

@@ -73,8 +73,9 @@ inline void apply(Function function, const Blocks& blocks) {
     case Function::Root: return apply<1>(blocks, [](V x) { return xsimd::sqrt(x); });
     case Function::Exp: return apply<1>(blocks, [](V x) { return exponential(x); });
     case Function::Log: return apply<1>(blocks, [](V x) { return xsimd::log(x); });
-    case Function::ExpLessOne: return apply<1>(blocks, [](V x) { return xsimd::expm1(x); });
-    case Function::LogOfOnePlus: return apply<1>(blocks, [](V x) { return xsimd::log1p(x); });
+    case Function::ExpLessOne:
+ return apply<1>(blocks, [](V x) { return xsimd::select(x > V(80.F), exponential(x), xsimd::expm1(x)); });
+    case Function::LogOfOnePlus: return apply<1>(blocks, [](V x) { return xsimd::select(x == V(0.F), x, xsimd::log1p(x)); });
     case Function::Sin: return apply<1>(blocks, [](V x) { return xsimd::sin(x); });
     case Function::Cos: return apply<1>(blocks, [](V x) { return xsimd::cos(x); });
     case Function::Tanh: return apply<1>(blocks, [](V x) { return xsimd::tanh(x); });

@@ -1,0 +1,335 @@
+"""Each kernel against ATen, on seeded shapes and strides, at every vector width of this machine."""
+
+import math
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from support.runtimes import ways
+from willrun import _core
+from willrun.torch import static
+
+pytestmark = pytest.mark.filterwarnings("error::willrun.torch.FallbackWarning")
+
+# docs/static-runtime.md states these.
+ELEMENTWISE = {"rtol": 2e-6, "atol": 1e-6}
+SUMS = {"rtol": 1e-5, "atol": 1e-5}  # for terms of a size that keeps each sum near 1
+
+TINY, HUGE = torch.finfo(torch.float32).tiny, torch.finfo(torch.float32).max
+MAGNITUDES = [0.0, 1e-45, 1e-40, TINY, 1e-20, 1e-5, 1, 3, 20, 87.5, 88.5, 103, 1e6, 1e30, HUGE]
+SPECIALS = torch.tensor(
+    [*MAGNITUDES, math.inf, *(-each for each in MAGNITUDES), -math.inf, math.nan]
+)
+
+
+@pytest.fixture(autouse=True, params=["default", "avx2", "avx512"])
+def width(request, monkeypatch):
+    if request.param not in _core.kernel_sets():
+        pytest.skip(f"this CPU has no {request.param}")
+    torch.backends.cpu.get_cpu_capability()  # ATen reads the variable once, and keeps its own width
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", request.param)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+class Draw(random.Random):
+    def size(self, most=70):
+        return self.choice([1, self.randint(1, 9), self.randint(1, most), self.randint(1, most)])
+
+    def shape(self, least=1):
+        return [self.size(5) for _ in range(self.randint(least, 4) - 1)] + [self.size()]
+
+    def tensor(self, *shape, plain=False):
+        """Contiguous, or permuted and sliced. NaNs lie all around it."""
+        order = list(range(len(shape)))
+        margins, steps = [0] * len(shape), [1] * len(shape)
+        if not plain and self.random() < 0.5:
+            self.shuffle(order)
+        if not plain and self.random() < 0.4:
+            margins = [self.randint(0, 2) for _ in shape]
+            steps = [self.choice([1, 1, 1, 2]) for _ in shape]
+        outer = [shape[i] * steps[i] + margins[i] for i in order]
+        memory = torch.full((math.prod(outer) + 67,), math.nan)[33:-34]
+        whole = memory.view(outer).permute([order.index(i) for i in range(len(shape))])
+        view = whole[tuple(map(slice, margins, [None] * len(shape), steps))]
+        return view.copy_(torch.randn(shape))
+
+    def broadcast_to(self, shape):
+        kept = shape[self.choice([0, 0, self.randint(0, len(shape))]) :]
+        return self.tensor(*[1 if self.random() < 0.2 else size for size in kept])
+
+
+def run(function, *inputs, **options):
+    """Gives our result, ATen's, and whether kernels did it all."""
+    fast = static(function, inputs, **options)
+    found, expected = fast(*inputs), function(*inputs)
+    assert found.stride() == expected.stride()
+    return found, expected, ways(fast) <= {"kernel", "view", "folded"}
+
+
+def sweep(case, tolerance, seeds=120, least_share=0.5, poisons=()):
+    """With `poisons`, every third case has one of those among its first input's elements."""
+    by_kernels = 0
+    for seed in range(seeds):
+        draw = Draw(seed)
+        torch.manual_seed(seed)
+        function, *inputs = case(draw)
+        if poisons and seed % 3 == 0:
+            inputs[0][tuple(map(draw.randrange, inputs[0].shape))] = draw.choice(poisons)
+        found, expected, is_ours = run(function, *inputs)
+        name_seed = f"seed {seed}: {{}}".format
+        torch.testing.assert_close(found, expected, equal_nan=True, msg=name_seed, **tolerance)
+        by_kernels += is_ours
+    assert by_kernels >= seeds * least_share
+
+
+UNARY = {
+    **{
+        name: getattr(torch, name)
+        for name in "neg abs sqrt rsqrt reciprocal exp expm1 log log1p sin cos tanh erf".split()  # noqa: SIM905
+    },
+    **{
+        name: getattr(F, name)
+        for name in "relu relu6 sigmoid silu gelu mish elu selu softplus leaky_relu".split()  # noqa: SIM905
+    },
+    "hardsigmoid": F.hardsigmoid,
+    "hardswish": F.hardswish,
+    "hardtanh": F.hardtanh,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "clamp": lambda x: x.clamp(-0.5, 2),
+    "clamp_min": lambda x: x.clamp(min=0),
+    "clamp_max": lambda x: x.clamp(max=0),
+    "rsub": lambda x: 1 - x,
+    "scale": lambda x: x / 3,
+    **{f"pow {power}": lambda x, power=power: x**power for power in (2, 3, 0.5, -0.5, -1)},
+}
+BINARY = {
+    **{
+        name: getattr(torch, name)
+        for name in "add sub mul div maximum minimum lt le gt ge eq ne".split()  # noqa: SIM905
+    },
+    "add with alpha": lambda a, b: torch.add(a, b, alpha=0.5),
+    "where": lambda a, b: torch.where(a > b, a, b),
+    "masked_fill": lambda a, b: (a + b).masked_fill(b > 0, -math.inf),
+    "addcmul": lambda a, b: torch.addcmul(a, b, b),
+}
+# Which zero these give depends in ATen on the element's place in its vector.
+EITHER_ZERO = {"maximum", "minimum", "clamp_min", "clamp_max", "relu6"}
+# ATen's own formulas overflow or cancel at the ends of the range, and by width.
+NEAR_ZERO_ONLY_ABSOLUTELY = {"gelu", "gelu_tanh", "elu", "selu", "mish", "hardswish", "hardsigmoid"}
+
+
+def assert_same_specials(name, found, expected):
+    denormal_steps = 0 if found.dtype == torch.bool else 3e-45
+    absolute = ELEMENTWISE["atol"] if name in NEAR_ZERO_ONLY_ABSOLUTELY else denormal_steps
+    torch.testing.assert_close(found, expected, rtol=2e-6, atol=absolute, equal_nan=True)
+    zeros = (found == 0) & (expected == 0)
+    if name not in EITHER_ZERO:
+        assert torch.equal(found[zeros].signbit(), expected[zeros].signbit())
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_unary(name):
+    sweep(lambda draw: (UNARY[name], draw.tensor(*draw.shape()).mul_(3)), ELEMENTWISE, 12, 1)
+    with torch.backends.mkldnn.flags(enabled=False):  # on some CPUs its gelu of infinity is NaN
+        assert_same_specials(name, *run(UNARY[name], SPECIALS)[:2])
+    torch.testing.assert_close(
+        *run(UNARY[name], torch.linspace(-30, 30, 4001))[:2], equal_nan=True, **ELEMENTWISE
+    )
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_binary(name):
+    def case(draw):
+        shape = draw.shape()
+        return BINARY[name], draw.tensor(*shape), draw.broadcast_to(shape)
+
+    sweep(case, ELEMENTWISE, 16, 1)
+    if name not in ("addcmul", "add with alpha"):  # ATen fuses their products at some widths
+        assert_same_specials(name, *run(BINARY[name], SPECIALS[:, None], SPECIALS)[:2])
+
+
+def test_chains():
+    tame = ["neg", "abs", "sin", "tanh", "relu", "sigmoid", "gelu", "clamp", "rsub", "scale"]
+
+    def case(draw):
+        shape = draw.shape()
+        steps = [
+            (draw.choice(tame), draw.choice(["add", "mul", "where"]), draw.randrange(i + 3))
+            for i in range(draw.randint(1, 14))
+        ]
+
+        def chain(*inputs):
+            values = list(inputs)
+            for unary, binary, other in steps:
+                values.append(BINARY[binary](UNARY[unary](values[-1]), values[other]).tanh_())
+            return values[-1]
+
+        return chain, draw.broadcast_to(shape), draw.broadcast_to(shape), draw.tensor(*shape)
+
+    sweep(case, SUMS, 60, 1)
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_linear(freeze):
+    for seed in range(150):
+        draw = Draw(seed)
+        rows, depth, columns = draw.size(60), draw.size(300), draw.size(200)
+        weight = draw.tensor(columns, depth).div_(depth**0.5)
+        bias = draw.choice([None, draw.tensor(columns, plain=True)])
+        activate = draw.choice([torch.relu, F.gelu, torch.clone])
+        found, expected, is_ours = run(
+            lambda x: activate(F.linear(x, weight, bias)),  # noqa: B023
+            draw.tensor(rows, depth),
+            freeze=freeze,
+        )
+        torch.testing.assert_close(found, expected, **SUMS)
+        assert is_ours
+
+
+def test_products():
+    def case(draw):
+        batch, rows, depth, columns = draw.size(4), draw.size(), draw.size(), draw.size()
+        left = draw.tensor(batch, rows, depth).div_(depth**0.5)
+        right = draw.tensor(batch, depth, columns)
+        return draw.choice(
+            [
+                (torch.bmm, left, right),
+                (torch.matmul, left, right[0]),
+                (torch.mv, left[0], right[0, :, 0]),
+                (torch.addmv, draw.tensor(rows), left[0], right[0, :, 0]),
+                (torch.addmm, draw.broadcast_to([rows, columns]), left[0], right[0]),
+                (torch.baddbmm, draw.broadcast_to([batch, rows, columns]), left, right),
+            ]
+        )
+
+    sweep(case, SUMS, 250, 0.8, [math.nan, math.inf])
+
+
+def test_reductions():
+    def case(draw):
+        shape = draw.shape()
+        axes = draw.sample(range(len(shape)), draw.choice([1, 1, draw.randint(1, len(shape))]))
+        reduce = draw.choice(
+            [torch.sum, torch.mean, torch.amax, torch.amin, torch.linalg.vector_norm]
+        )
+        keep = draw.random() < 0.5
+        x = draw.tensor(*shape).div_(math.prod(shape[axis] for axis in axes) ** 0.5)
+        return lambda x: reduce(x, dim=axes, keepdim=keep), x
+
+    sweep(case, SUMS, 250, poisons=[math.nan, math.inf, -math.inf])
+
+
+@pytest.mark.parametrize("softmax", [F.softmax, F.log_softmax])
+def test_softmax(softmax):
+    def case(draw):
+        return lambda x: softmax(x, -1), draw.tensor(*draw.shape()).mul_(draw.choice([1, 30]))
+
+    sweep(case, SUMS, poisons=[math.nan, math.inf, -math.inf])
+    found, expected, _ = run(lambda x: softmax(x, -1), torch.full((2, 19), -math.inf))
+    assert found.isnan().all()
+    assert expected.isnan().all()
+
+
+def test_norms():
+    def case(draw):
+        shape = draw.shape(2)
+        shape[-1] += 2
+        row = shape[-draw.randint(1, 2) :]
+        weight, bias = (draw.choice([None, draw.tensor(*row, plain=True)]) for _ in range(2))
+        x = draw.tensor(*shape, plain=draw.random() < 0.6)
+        if draw.random() < 0.5:
+            return lambda x: F.layer_norm(x, row, weight, bias), x
+        return lambda x: F.rms_norm(x, row, weight), x
+
+    sweep(case, SUMS, poisons=[math.nan, math.inf])
+
+
+def test_batch_norm():
+    def case(draw):
+        x = draw.tensor(*draw.shape(2))
+        mean, variance, weight, bias = (draw.tensor(x.shape[1]) for _ in range(4))
+        variance.abs_().add_(0.5)
+        return lambda x: F.batch_norm(x, mean, variance, weight, bias), x
+
+    sweep(case, SUMS, 40, 1, [math.nan, math.inf])
+
+
+def test_attention():
+    def case(draw):
+        batch, heads, group = draw.size(2), draw.size(3), draw.choice([1, 1, 2])
+        queries, keys, depth = draw.size(40), draw.size(), draw.size(40)
+        q = draw.tensor(batch, queries, heads * group, depth, plain=True).transpose(1, 2)
+        k, v = (draw.tensor(batch, heads, keys, depth, plain=draw.random() < 0.7) for _ in "kv")
+        kept = torch.rand(draw.choice([(queries, keys), (batch, 1, 1, keys)])) < 0.7
+        kept[0] = draw.random() < 0.5  # some rows are fully masked
+        added = torch.randn(kept.shape).masked_fill(~kept, -math.inf)
+        options = draw.choice([{}, {"is_causal": True}, {"attn_mask": kept}, {"attn_mask": added}])
+        options |= {"scale": draw.choice([None, 0.1]), "enable_gqa": group > 1}
+        return lambda *given: F.scaled_dot_product_attention(*given, **options), q, k, v
+
+    sweep(case, SUMS, 150, 0.7)
+
+
+def test_moves():
+    def case(draw):
+        shape, dtype = draw.shape(), draw.choice([torch.float32] * 3 + [torch.int16, torch.float64])
+        axis = draw.randrange(len(shape))
+        parts = [draw.tensor(*shape).mul_(9).to(dtype) for _ in range(draw.randint(1, 4))]
+        shape[axis] = draw.randint(0, 3)
+        table = draw.tensor(9, draw.size(), plain=True).to(dtype)
+        ids = torch.randint(9, draw.shape(), dtype=draw.choice([torch.int64, torch.int32]))
+        return draw.choice(
+            [
+                (lambda *each: torch.cat(each, axis), *parts, torch.ones(shape, dtype=dtype)),
+                (lambda *each: torch.stack(each, axis), *parts),
+                (lambda x: x.transpose(0, axis).contiguous(), parts[0]),
+                (F.embedding, ids[..., ::2], table),
+            ]
+        )
+
+    sweep(case, {"rtol": 0, "atol": 0}, 200, 0.8)
+
+
+def test_convolution():
+    def case(draw):
+        sides, groups = draw.choice([1, 2, 2]), draw.choice([1, 1, 2, 5])
+        window = [draw.randint(1, 4) for _ in range(sides)]
+        steps, dilation = ([draw.choice([1, 1, 2, 3]) for _ in window] for _ in range(2))
+        padding = [draw.randint(0, 2) for _ in window]
+        image = [size * gap + draw.size(20) for size, gap in zip(window, dilation, strict=True)]
+        weight = draw.tensor(groups * draw.size(20), draw.size(6), *window, plain=True)
+        weight /= weight[0].numel() ** 0.5
+        bias = draw.choice([None, torch.randn(len(weight))])
+        convolve = F.conv1d if sides == 1 else F.conv2d
+        x = draw.tensor(draw.size(3), groups * weight.shape[1], *image, plain=True)
+        return lambda x: convolve(x, weight, bias, steps, padding, dilation, groups), x
+
+    sweep(case, SUMS, 150, 0.8, [math.nan])
+
+
+def test_pooling():
+    def case(draw):
+        sides = draw.choice([1, 2, 2])
+        window, steps = ([draw.randint(1, 4) for _ in range(sides)] for _ in range(2))
+        padding = [draw.randint(0, size // 2) for size in window]
+        pool = getattr(F, f"{draw.choice(['max', 'avg'])}_pool{sides}d")
+        x = draw.tensor(
+            draw.size(2), draw.size(4), *[n + draw.size(40) for n in window], plain=True
+        )
+        return lambda x: pool(x, window, steps, padding), x
+
+    sweep(case, SUMS, 150, 1, [math.nan, math.inf, -math.inf])
+
+
+def test_denormals_are_not_flushed():
+    x = torch.full((3, 40), 1e-42)
+    for function in (lambda x: x @ torch.ones(40, 20), lambda x: x.sum(1), lambda x: x + x):
+        found, expected, is_ours = run(function, x)
+        assert is_ours
+        assert torch.equal(found, expected)
+        assert found.min() > 0

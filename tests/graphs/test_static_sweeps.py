@@ -1,0 +1,130 @@
+"""The static runtime against eager on graphs and operators that nobody chose for it."""
+
+import random
+import warnings
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from support.runtimes import ENTRIES, assert_like_eager
+from willrun.torch import static
+
+STEPS = [
+    lambda a, b: a + b,
+    lambda a, b: a * b.sigmoid() - 0.5,
+    lambda a, b: (a @ b).tanh(),
+    lambda a, b: F.linear(a, b, b[0]).sin(),
+    lambda a, b: torch.where(a[:1] * 0 + torch.arange(6) % 2 > 0, a, b),
+    lambda a, b: torch.cat([a[:, :2], b[:, 2:]], 1),
+    lambda a, b: torch.stack([a, b]).mean(0),
+    lambda a, b: a.t(),
+    lambda a, b: a.reshape(4, 9).t().reshape(6, 6),
+    lambda a, b: a[2].expand(6, 6) + 0,
+    lambda a, b: a.softmax(0) + b.softmax(1),
+    lambda a, b: F.layer_norm(a + torch.arange(6.0) * 4, (6,), b[1].contiguous()),
+    lambda a, b: a.cumsum(1).cos(),
+    lambda a, b: a.sort().values,
+    lambda a, b: a[torch.tensor([5, 0, 0, 1, 2, 3])],
+    lambda a, b: a.double().erf().float(),
+    lambda a, b: a.amax(1, keepdim=True) - b,
+    lambda a, b: a + torch.rand(6),
+    lambda a, b: torch.ones(6, 6),
+    lambda a, b: a.clone(),
+    lambda a, b: a.tanh_(),
+    lambda a, b: a.add_(b.sin()),
+    lambda a, b: (a[1:4].mul_(0.5), a)[1],
+    lambda a, b: (a[:, 0].copy_(b[3] + 1), a)[1],
+    lambda a, b: (a.diagonal().zero_(), a)[1],
+    lambda a, b: (a[:3].copy_(a[3:] * 1), a)[1],
+]
+
+
+def random_graph(seed):
+    """Views, writes in place and constants meet in every order."""
+    draw = random.Random(seed)
+    length = draw.randint(3, 40)
+    steps = [
+        (draw.choice(STEPS), draw.randint(max(0, i - 3), i + 1), draw.randint(0, i + 1))
+        for i in range(length)
+    ]
+    wanted = draw.sample(range(length + 2), 3)
+
+    def graph(x, y):
+        values = [x, y]
+        for step, first, second in steps:
+            values.append(step(values[first], values[second]))
+        return tuple(values[each] for each in wanted)
+
+    return graph
+
+
+@pytest.mark.filterwarnings("error::willrun.torch.FallbackWarning")
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(("entry", "seeds"), [("direct", 400), ("backend", 8)])
+def test_random_graphs(entry, seeds, exact):
+    for seed in range(seeds):
+        torch._dynamo.reset()
+        graph = random_graph(seed)
+        fast = ENTRIES[entry](graph, exact)
+        for call in range(3):
+            sides = []
+            for each in (fast, graph):
+                torch.manual_seed(call)
+                inputs = torch.randn(6, 6), torch.randn(7, 12)[1:, ::2]
+                sides.append((each(*inputs), inputs))
+            assert_like_eager(*sides, exact, tolerance=1e-4)
+        assert fast.plans == 1
+
+
+def check_sample(info, sample, exact):
+    """Plans on other values than it is then given. False where eager itself is no oracle."""
+    leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
+    places = [i for i, each in enumerate(leaves) if isinstance(each, torch.Tensor)]
+
+    def model(*tensors):
+        given = dict(zip(places, tensors, strict=True))
+        first, args, kwargs = tree_unflatten(
+            [given.get(*each) for each in enumerate(leaves)], structure
+        )
+        return info(first, *args, **kwargs)
+
+    def call(function, scale=1):
+        torch.manual_seed(0)
+        tensors = [leaves[i].clone() for i in places]
+        if scale != 1 and tensors and tensors[0].is_floating_point():
+            tensors[0] *= scale
+        return function(*tensors), tensors
+
+    try:
+        call(model, 0.5)
+        expected = call(model)
+        assert_like_eager(call(model), expected, True)
+    except Exception:
+        return False
+    fast = static(model, exact=exact)
+    call(fast, 0.5)
+    assert_like_eager(call(fast), expected, exact, tolerance=1e-3)
+    return fast.plans > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("dtype", "exact"), [("float32", True), ("float32", False), ("int64", False)]
+)
+def test_pytorchs_own_samples_of_every_operator(dtype, exact):
+    from support.samples import op_db, samples_of
+
+    warnings.simplefilter("ignore")
+    faults, planned = {}, 0
+    for info in op_db:
+        if "empty" in info.name or "lstsq" in info.name:  # they read what the memory held
+            continue
+        for index, sample in enumerate(samples_of(info, getattr(torch, dtype), 20)):
+            try:
+                planned += check_sample(info, sample, exact)
+            except Exception as error:
+                faults.setdefault(info.full_name, f"sample {index}: {error!r}"[:300])
+    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+    assert planned > 2000
