@@ -46,7 +46,8 @@ function(willrun_kernel_set set name)
   target_compile_definitions(willrun_kernels_${set} PRIVATE WILLRUN_SET=${set}
     WILLRUN_SET_NAME="${name}" WILLRUN_KERNELS=${set}_kernels WILLRUN_XSIMD=xsimd_${set})
   # Unoptimised, it would lend its copies of the standard library's functions to the others.
-  target_compile_options(willrun_kernels_${set} PRIVATE -O2 -ffp-contract=off ${ARGN})
+  # Debian's xsimd leaves it to the compiler to fuse AVX-512's multiplications and additions.
+  target_compile_options(willrun_kernels_${set} PRIVATE -O2 -ffp-contract=fast ${ARGN})
   target_sources(willrun_runtime PRIVATE $<TARGET_OBJECTS:willrun_kernels_${set}>)
 endfunction()
 

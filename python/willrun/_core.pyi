@@ -43,6 +43,8 @@ class Rules:
         dtypes: list[str],
         devices: list[tuple[str, str, int, str]],
         training: bool,
+        largest_result: int | None,
+        has_inductor_settings: bool,
         places: Callable[[dict[str, Any]], CompilePlaces],
     ) -> tuple[str, list[tuple[str, str]], dict[str, Any]]: ...
 

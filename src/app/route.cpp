@@ -85,9 +85,10 @@ void refuse_unknown_names(const RuleList& list, const std::vector<std::string>& 
   if (!unknown.empty()) throw Error(unknown.front().text());
 }
 
-Choice choose_backend(const Router& router, const GraphFacts& graph, const FindPlaces& places,
+Choice choose_backend(const Router& router, GraphFacts graph, const FindPlaces& places,
                       const Catalog& catalog) {
   Choice choice{router.route(graph)};
+  graph.has_inductor_settings = graph.has_inductor_settings || !choice.route.inductor.empty();
   std::vector<std::string> names;
   // As a rule's value, "willrun" is the choice that no rule would give.
   for (const std::string& name : choice.route.backends.empty() ? std::vector<std::string>{"willrun"}

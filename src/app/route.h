@@ -41,7 +41,7 @@ struct Choice {
 /// Asked only where Inductor is to be tried, with its settings for the graph.
 using FindPlaces = std::function<CompilePlaces(const Settings&)>;
 
-Choice choose_backend(const Router& router, const GraphFacts& graph, const FindPlaces& places,
+Choice choose_backend(const Router& router, GraphFacts graph, const FindPlaces& places,
                       const Catalog& catalog);
 
 /// A GPU as PyTorch reports it: by its target, or else as an Intel PCI id.

@@ -39,6 +39,9 @@ struct GraphFacts {
   std::vector<std::string> dtypes;        // "float64"
   std::vector<GraphDevice> devices;
   bool training = false;  // a result needs gradients
+  /// Elements. Empty where shapes vary, or where the graph holds other graphs.
+  std::optional<uint64_t> largest_result;
+  bool has_inductor_settings = false;
 };
 
 struct Tool {

@@ -100,11 +100,14 @@ class Rules {
                                  std::vector<std::string> operators,
                                  std::vector<std::string> dtypes,
                                  const std::vector<DeviceFacts>& devices, bool training,
+                                 std::optional<uint64_t> largest_result, bool has_inductor_settings,
                                  const nb::callable& places_with) const {
     GraphFacts graph = frame_facts(id, functions);
     graph.operators = std::move(operators);
     graph.dtypes = std::move(dtypes);
     graph.training = training;
+    graph.largest_result = largest_result;
+    graph.has_inductor_settings = has_inductor_settings;
     for (const auto& [name, target, intel_id, product] : devices) {
       graph.devices.push_back({name, product.empty()
                                          ? std::nullopt
@@ -156,7 +159,7 @@ void bind_routing(nb::module_& module) {
       .def("dynamo_settings", &Rules::dynamo_settings, nb::arg("id").none(), nb::arg("functions"))
       .def("choose", &Rules::choose, nb::arg("id").none(), nb::arg("functions"),
            nb::arg("operators"), nb::arg("dtypes"), nb::arg("devices"), nb::arg("training"),
-           nb::arg("places"));
+           nb::arg("largest_result").none(), nb::arg("has_inductor_settings"), nb::arg("places"));
   module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& known) {
     return did_you_mean(name, known);
   });

@@ -1,6 +1,7 @@
 #include "route/prerequisites.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/collections.h"
 #include "base/format.h"
@@ -115,15 +116,28 @@ void add_gpu_obstacles(Device gpu, const GraphFacts& graph, const CompileTools& 
   if (gpu.vendor == Vendor::Nvidia) lacks("bfloat16", Feature::Bf16, "float16 or float32");
 }
 
+bool is_on_cpu(const GraphFacts& graph) {
+  return std::ranges::all_of(graph.devices,
+                             [](const GraphDevice& device) { return device.kind() == "cpu"; });
+}
+
+/// Where its own kernels do the work: float32, with indices and masks beside it, in small tensors.
+bool static_runtime_wins(const GraphFacts& graph) {
+  constexpr uint64_t kLargest = uint64_t{1} << 15;
+  constexpr std::array kDtypes = {"float32", "int64", "int32", "bool"};
+  return graph.largest_result && *graph.largest_result <= kLargest &&
+         contains(graph.dtypes, "float32") &&
+         std::ranges::all_of(graph.dtypes,
+                             [&](const auto& each) { return contains(kDtypes, each); });
+}
+
 }  // namespace
 
 std::vector<Finding> inductor_obstacles(const GraphFacts& graph, const CompileTools& tools,
                                         const Catalog& catalog) {
   std::vector<Finding> found;
-  const bool is_on_cpu = std::ranges::all_of(
-      graph.devices, [](const GraphDevice& device) { return device.kind() == "cpu"; });
-  if (is_on_cpu && !tools.cxx_compiler.found) found.push_back(no_compiler(tools, false));
-  bool needs_header = is_on_cpu;
+  if (is_on_cpu(graph) && !tools.cxx_compiler.found) found.push_back(no_compiler(tools, false));
+  bool needs_header = is_on_cpu(graph);
   for (const GraphDevice& device : graph.devices) {
     if (!device.gpu) continue;
     add_gpu_obstacles(*device.gpu, graph, tools, catalog, found);
@@ -136,8 +150,11 @@ std::vector<Finding> inductor_obstacles(const GraphFacts& graph, const CompileTo
   return found;
 }
 
-std::vector<std::string> default_backends(const GraphFacts& /*graph*/) {
-  return {"inductor", "eager"};
+std::vector<std::string> default_backends(const GraphFacts& graph) {
+  if (!is_on_cpu(graph) || graph.training) return {"inductor", "eager"};
+  if (!graph.has_inductor_settings && static_runtime_wins(graph))
+    return {"willrun_static", "inductor", "eager"};
+  return {"inductor", "willrun_static", "eager"};
 }
 
 }  // namespace willrun

@@ -44,7 +44,7 @@ enum class Home : uint8_t {
 
 struct PlanOptions {
   const KernelSet* kernels = nullptr;  // null leaves everything to ATen
-  int64_t threads = 1;                 // that ATen would use
+  int64_t threads = 1;                 // that ATen would use; 0 takes our kernels at any size
 };
 
 struct Plan {

@@ -7,9 +7,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from support.runtimes import ways
+from support.runtimes import always_on_kernels, ways
 from willrun import _core
-from willrun.torch import static
 
 pytestmark = pytest.mark.filterwarnings("error::willrun.torch.FallbackWarning")
 
@@ -30,10 +29,6 @@ def width(request, monkeypatch):
         pytest.skip(f"this CPU has no {request.param}")
     torch.backends.cpu.get_cpu_capability()  # ATen reads the variable once, and keeps its own width
     monkeypatch.setenv("ATEN_CPU_CAPABILITY", request.param)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
 
 
 class Draw(random.Random):
@@ -65,7 +60,7 @@ class Draw(random.Random):
 
 def run(function, *inputs, **options):
     """Gives our result, ATen's, and whether kernels did it all."""
-    fast = static(function, inputs, **options)
+    fast = always_on_kernels(function, **options)
     found, expected = fast(*inputs), function(*inputs)
     assert found.stride() == expected.stride()
     return found, expected, ways(fast) <= {"kernel", "view", "folded"}

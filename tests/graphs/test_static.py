@@ -269,6 +269,11 @@ def test_shapes_and_branches_that_depend_on_the_data(make, exact, captured):
             assert_like_eager(*sides, exact)
 
 
+def test_each_branch_gets_a_plan(make):
+    fast = make(lambda x: x.mul_(2) + 1 if x.add_(1).sum() > 0 else x - 1)
+    assert [fast(torch.tensor([sign * 3.0])).item() for sign in (1, -1) * 20] == [9, -3] * 20
+
+
 def test_each_shape_gets_a_plan(check):
     sizes = iter([each for size in (2, 3, 5, 3, 2, 5) for each in (size, size)])
     fast = check(nn.Linear(4, 3), lambda: [torch.randn(next(sizes), 4)], calls=6)

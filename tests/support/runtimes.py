@@ -1,5 +1,7 @@
 """The static runtime's entries, and comparisons with eager."""
 
+import dataclasses
+
 import torch
 from torch.utils._pytree import tree_leaves
 
@@ -33,6 +35,12 @@ class Compiled:
 
 
 ENTRIES = {"direct": lambda model, exact: static(model, exact=exact), "backend": Compiled}
+
+
+def always_on_kernels(function, freeze=False):
+    fast = static(function, freeze=freeze)
+    fast._options = dataclasses.replace(fast._options, at_any_size=True)
+    return fast
 
 
 def ways(fast):

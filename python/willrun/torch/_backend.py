@@ -108,6 +108,12 @@ class _Backend:
             contents.dtypes,
             contents.devices,
             contents.training,
+            contents.largest_result,
+            bool(
+                request.inductor_options()
+                or request.patches
+                or request.mode not in (None, "default")
+            ),
             lambda own: compile_places({**request.options, **request.patches, **own}),
         )
         settings = {**request.patches, **settings}

@@ -79,6 +79,7 @@ class Contents:
     dtypes: list[str]
     devices: list[tuple[str, str, int, str]]
     training: bool
+    largest_result: int | None
 
     @staticmethod
     def of(graph: torch.fx.GraphModule, inputs: list[Any]) -> Contents:
@@ -92,6 +93,7 @@ class Contents:
             sorted({str(each.dtype).removeprefix("torch.") for each in tensors}),
             [_describe(device) for device in sorted({each.device for each in tensors}, key=str)],
             any(each.requires_grad for each in _tensors(results)),
+            _largest_result(nodes),
         )
 
 
@@ -121,6 +123,17 @@ def _all_nodes(graph: torch.fx.GraphModule) -> Iterator[torch.fx.Node]:
     for module in graph.modules():
         if isinstance(module, torch.fx.GraphModule):
             yield from module.graph.nodes
+
+
+def _largest_result(nodes: list[torch.fx.Node]) -> int | None:
+    """In elements. None where shapes vary, or where the graph holds other graphs."""
+    if any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in nodes):
+        return None
+    if any(isinstance(_value(node), (torch.SymInt, torch.SymFloat)) for node in nodes):
+        return None
+    results = _tensors([_value(node) for node in nodes if node.op.startswith("call_")])
+    sizes = [each.numel() for each in results if not each._is_view()]
+    return max(sizes) if sizes and all(type(each) is int for each in sizes) else None
 
 
 def _value(node: torch.fx.Node) -> Any:

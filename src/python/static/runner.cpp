@@ -5,6 +5,8 @@
 
 #include <nanobind/stl/shared_ptr.h>
 
+#include "base/collections.h"
+
 namespace willrun::python {
 namespace {
 
@@ -14,9 +16,9 @@ constexpr int64_t kSightings = 3;
 constexpr int64_t kSightingsWhenFull = 32;
 constexpr size_t kMostPlans = 64;
 constexpr size_t kMostEntries = 1024;
-// A model may fill a cache in its first call, and an example may take a rare branch.
-constexpr int kMostFailures = 3;
-constexpr int kMostDeviations = 3;
+constexpr int kMostFailures = 3;  // a model may fill a cache in its first call
+constexpr size_t kMostBranches = 4;
+constexpr int kMostMisses = 16;
 
 nb::object or_none(nb::handle object) { return object ? nb::borrow(object) : nb::none(); }
 
@@ -63,7 +65,7 @@ void Runner::forget_plans() {
 std::shared_ptr<Runner::Entry> Runner::entry_for(const Arguments& arguments) {
   if (last_entry_ && arguments.key == last_key_) return last_entry_;
   if (entries_.size() >= kMostEntries)
-    std::erase_if(entries_, [](const auto& each) { return !each.second->program; });
+    std::erase_if(entries_, [](const auto& each) { return each.second->programs.empty(); });
   std::shared_ptr<Entry>& entry = entries_[arguments.key];
   if (!entry) {
     entry = std::make_shared<Entry>();
@@ -74,17 +76,26 @@ std::shared_ptr<Runner::Entry> Runner::entry_for(const Arguments& arguments) {
 }
 
 bool Runner::is_worth_planning(const Entry& entry) const {
-  if (entry.failures >= kMostFailures) return false;
+  if (entry.failures >= kMostFailures || entry.programs.size() >= kMostBranches) return false;
   if (traces_ < kTracesAtFirstSight) return true;
   // A model that keeps changing is traced ever more rarely.
   return entry.sightings >= (plans_ < kMostPlans ? kSightings : kSightingsWhenFull) *
                                 std::clamp<int64_t>(changes_ - 1, 1, kSightingsWhenFull);
 }
 
-void Runner::drop_plan(Entry& entry) {
+void Runner::drop_plans(Entry& entry) {
+  const auto programs = std::exchange(entry.programs, {});
+  plans_ -= std::min(plans_, programs.size());
   entry.sightings = 0;
-  entry.deviations = 0;
-  if (const auto program = std::exchange(entry.program, nullptr); program && plans_ > 0) --plans_;
+  entry.misses = 0;
+}
+
+void Runner::note_miss(nb::handle self, Entry& entry) {
+  ++entry.sightings;
+  if (entry.programs.empty() || ++entry.misses < kMostMisses) return;
+  drop_plans(entry);
+  entry.failures = kMostFailures;
+  self.attr("_note_deviation")();
 }
 
 nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& arguments,
@@ -96,40 +107,42 @@ nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& argument
   const nb::object program = planned.attr("program");
   if (program.is_none()) {
     ++entry.failures;
-  } else if (!entry.program) {
-    entry.program = nb::cast<std::shared_ptr<Program>>(program);
+  } else {
+    entry.programs.insert(entry.programs.begin(), nb::cast<std::shared_ptr<Program>>(program));
+    entry.sightings = 0;
     entry.last_used = ++clock_;
     if (++plans_ > kMostPlans && !entries_.empty()) {
       const auto oldest = std::ranges::min_element(entries_, {}, [](const auto& each) {
-        return std::pair(!each.second->program, each.second->last_used);
+        return std::pair(each.second->programs.empty(), each.second->last_used);
       });
-      drop_plan(*std::shared_ptr(oldest->second));
+      drop_plans(*std::shared_ptr(oldest->second));
     }
   }
   return nb::cast<bool>(planned.attr("has_run")) ? planned.attr("result") : nb::object();
 }
 
-nb::object Runner::run(nb::handle self, Entry& entry, Workspace& workspace) {
-  const std::shared_ptr<Program> program = entry.program;  // another thread may drop it meanwhile
-  if (workspace.bytes < program->arena_bytes()) {
-    std::vector<std::shared_ptr<Program>> programs = {program};
-    for (const auto& [key, each] : entries_) {
-      if (each->program) programs.push_back(each->program);
-    }
-    for (const auto& each : programs) each->leave(workspace);
-    workspace.grow(program->arena_bytes());
-  }
+void Runner::make_room(Workspace& workspace, const std::shared_ptr<Program>& program) {
+  std::vector<std::shared_ptr<Program>> programs = {program};
+  for (const auto& [key, each] : entries_) append(programs, each->programs);
+  for (const auto& each : programs) each->leave(workspace);
+  workspace.grow(program->arena_bytes());
+}
+
+nb::object Runner::run(Entry& entry, Workspace& workspace) {
   entry.last_used = ++clock_;
-  nb::object result;
-  switch (program->run(workspace, result)) {
-    case Program::Outcome::Done: entry.deviations = std::max(entry.deviations - 1, 0); break;
-    case Program::Outcome::Stale: forget_plans(); break;
-    case Program::Outcome::Deviated:
-      if (++entry.deviations < kMostDeviations) break;
-      drop_plan(entry);
-      if (++entry.failures == kMostFailures) self.attr("_note_deviation")();
+  // Another thread may change the list while one of them runs.
+  for (size_t i = 0; i < entry.programs.size(); ++i) {
+    const std::shared_ptr<Program> program = entry.programs[i];
+    if (workspace.bytes < program->arena_bytes()) make_room(workspace, program);
+    nb::object result;
+    const Program::Outcome outcome = program->run(workspace, result);
+    if (outcome == Program::Outcome::Deviated) continue;
+    if (outcome == Program::Outcome::Stale) forget_plans();
+    if (i > 0 && i < entry.programs.size()) std::swap(entry.programs[0], entry.programs[i]);
+    if (entry.misses > 0) --entry.misses;
+    return result;
   }
-  return result;
+  return {};
 }
 
 nb::object Runner::call(nb::handle self, nb::handle positional, nb::handle keywords) {
@@ -140,12 +153,13 @@ nb::object Runner::call(nb::handle self, nb::handle positional, nb::handle keywo
   nb::object result;
   if (arguments.unsupported != nullptr) {
     self.attr("_note_unsupported")(nb::handle(arguments.unsupported));
-  } else {
-    const std::shared_ptr<Entry> entry = entry_for(arguments);
-    ++entry->sightings;
-    if (!entry->program && is_worth_planning(*entry))
+  } else if (result = run(*entry_for(arguments), *lease); !result.is_valid()) {
+    const std::shared_ptr<Entry> entry = entry_for(arguments);  // another, if the weights changed
+    note_miss(self, *entry);
+    if (is_worth_planning(*entry)) {
       result = plan(self, *entry, arguments, positional, keywords, false);
-    if (!result.is_valid() && entry->program) result = run(self, *entry, *lease);
+      if (!result.is_valid()) result = run(*entry, *lease);
+    }
   }
   return result.is_valid() ? result : self.attr("_eager")(positional, or_none(keywords));
 }

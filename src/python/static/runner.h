@@ -28,12 +28,13 @@ class Runner {
 
  private:
   struct Entry {
-    std::shared_ptr<Program> program;
+    /// One for each way that the data has gone, the last that served first.
+    std::vector<std::shared_ptr<Program>> programs;
     std::vector<nb::object> identities;
-    int64_t sightings = 0;
+    int64_t sightings = 0;  // that no plan served
     int64_t last_used = 0;
-    int failures = 0;    // to plan, or of a plan to last
-    int deviations = 0;  // less the runs that went well
+    int failures = 0;  // to plan
+    int misses = 0;    // of all its plans, less the runs that went well
   };
   struct KeyHash {
     size_t operator()(const std::vector<int64_t>& key) const;
@@ -45,8 +46,11 @@ class Runner {
   /// Gives the call's result too, or null where it is still to be made.
   nb::object plan(nb::handle self, Entry& entry, const Arguments& arguments, nb::handle positional,
                   nb::handle keywords, bool is_rehearsal);
-  nb::object run(nb::handle self, Entry& entry, Workspace& workspace);
-  void drop_plan(Entry& entry);
+  /// Null where no plan fits the data or the weights.
+  nb::object run(Entry& entry, Workspace& workspace);
+  void make_room(Workspace& workspace, const std::shared_ptr<Program>& program);
+  void note_miss(nb::handle self, Entry& entry);
+  void drop_plans(Entry& entry);
 
   Watch watch_;
   std::unordered_map<std::vector<int64_t>, std::shared_ptr<Entry>, KeyHash> entries_;

@@ -10,6 +10,12 @@ using enum Function;
 
 Term number(double value) { return {std::nullopt, static_cast<float>(value)}; }
 
+/// Sigmoid and SiLU are no slower here than in ATen at any size.
+bool is_transcendental(Function function) {
+  return contains(std::array{Exp, ExpLessOne, Log, LogOfOnePlus, Sin, Cos, Tanh, Erf, Gelu},
+                  function);
+}
+
 /// Writes an operator as a formula. Each function applied is a step, which fusion joins again.
 class Formula {
  public:
@@ -30,13 +36,13 @@ class Formula {
   template <typename... Terms>
   Term operator()(Function function, const Terms&... inputs) {
     const size_t temporary = site_.add_temporary(sizes_);
-    site_.assign(temporary, function, {inputs...});
+    assign(temporary, function, {inputs...});
     return {temporary};
   }
 
   template <typename... Terms>
   void give(Function function, const Terms&... inputs) {
-    site_.assign(site_.float_result(), function, {inputs...});
+    assign(site_.float_result(), function, {inputs...});
   }
 
   Term times(const Term& term, size_t factor) {
@@ -44,6 +50,12 @@ class Formula {
   }
 
  private:
+  void assign(size_t result, Function function, std::vector<Term> inputs) {
+    if (is_transcendental(function))
+      site_.require_faster(Family::Transcendental, site_.value(result).count());
+    site_.assign(result, function, std::move(inputs));
+  }
+
   Site& site_;
   Dims sizes_;
 };

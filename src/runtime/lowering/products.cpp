@@ -50,17 +50,23 @@ Product::Form choose_form(const Matrices& left, const Matrices& right, int64_t l
   const auto columns = static_cast<double>(right.columns);
   const auto depth = static_cast<double>(left.columns);
   const auto vectors = [&](double count) { return std::ceil(count / lanes); };
-  // A narrow or short tile waits for its own sums.
-  const auto tiles = [&](double down, double across, double each) {
-    return vectors(across) * std::max(down, 4.) * ((depth * (across > lanes ? .53 : .7)) + each);
+  const auto tiles = [&](const Matrices& in_place, double across, double each) {
+    // A narrow or short tile waits for its own loads and sums.
+    const double narrow = lane_count > 8 ? 1 : .7;
+    const bool misses_the_cache =
+        !in_place.has_contiguous_rows() && in_place.rows * in_place.columns > 8192;
+    const double step = (across > lanes ? .53 : narrow) * (misses_the_cache ? 2 : 1);
+    return vectors(across) * std::max(static_cast<double>(in_place.rows), 4.) *
+           ((depth * step) + each);
   };
   std::vector<std::pair<double, Product::Form>> costs = {
-      {tiles(rows, columns, 2) + (vectors(columns) * depth * cost_to_pack(right, lanes)), Panels},
-      {tiles(columns, rows, 5) + (vectors(rows) * depth * cost_to_pack(left.transposed(), lanes)),
+      {tiles(left, columns, 2) + (vectors(columns) * depth * cost_to_pack(right, lanes)), Panels},
+      {tiles(right.transposed(), rows, 5) +
+           (vectors(rows) * depth * cost_to_pack(left.transposed(), lanes)),
        Turned}};
-  if (can_pack_once) costs.emplace_back(tiles(rows, columns, 2), Packed);
+  if (can_pack_once) costs.emplace_back(tiles(left, columns, 2), Packed);
   if (right.has_contiguous_rows())
-    costs.emplace_back(rows * vectors(columns) * depth * (columns >= 4 * lanes ? 1 : 4), Rows);
+    costs.emplace_back(rows * vectors(columns) * depth * (columns >= 4 * lanes ? 1.2 : 4), Rows);
   if (left.has_contiguous_rows() && right.transposed().has_contiguous_rows())
     costs.emplace_back(rows * columns * ((vectors(depth) * .6) + (rows == 1 ? 1.5 : 3)), Dots);
   return std::ranges::min(costs).second;
@@ -98,11 +104,18 @@ void multiply(Site& site, bool has_bias) {
   const Matrices left(site.value(reads[0]));
   const Matrices right = as_matrices(site.value(reads[1]));
   const int64_t work = result.count() * left.columns;
-  site.require_faster(Family::Product, work);
+  const bool can_pack_once =
+      site.buffer(reads[1]).origin == Origin::Frozen && right.batch.rank() == 0;
+  const bool is_in_order = can_pack_once || right.transposed().has_contiguous_rows();
+  const bool is_small = right.rows * right.columns <= 128 * 128;
+  if (is_in_order ? is_small || left.rows <= most_linear_rows(site.lanes())
+                  : left.rows == 1 && right.has_contiguous_rows()) {
+    site.require_faster(Family::Linear, work);
+  } else {
+    site.require_faster(Family::Product, work, out.batch.count());
+  }
 
-  Product product =
-      describe(out, left, right, site.lanes(),
-               site.buffer(reads[1]).origin == Origin::Frozen && right.batch.rank() == 0);
+  Product product = describe(out, left, right, site.lanes(), can_pack_once);
   std::vector<Value> batches = {out.batch, left.batch, right.batch};
   if (has_bias) {
     reads.push_back(site.floats(0));

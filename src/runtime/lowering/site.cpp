@@ -64,8 +64,9 @@ size_t Site::add_temporary(const Dims& sizes) {
   return whole;
 }
 
-void Site::require_faster(Family family, int64_t work) const {
-  require(work <= most_work(family, options_.threads, lanes()));
+void Site::require_faster(Family family, int64_t work, int64_t pieces) const {
+  if (options_.threads == 1) work /= pieces;
+  require(options_.threads == 0 || work <= most_work(family, options_.threads, lanes()));
 }
 
 void Site::emit(Kernel kernel, size_t written, std::vector<size_t> reads, int64_t work) {

@@ -53,8 +53,8 @@ class Site {
   size_t add_value(Value value);
   size_t add_temporary(const Dims& sizes);
 
-  /// Leaves the node to ATen if that is faster at this size.
-  void require_faster(Family family, int64_t work) const;
+  /// Leaves the node to ATen if that is faster. On one thread, only a piece's size counts.
+  void require_faster(Family family, int64_t work, int64_t pieces = 1) const;
   void emit(Kernel kernel, size_t written, std::vector<size_t> reads, int64_t work);
   void assign(size_t result, Function function, std::vector<Term> inputs);
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }

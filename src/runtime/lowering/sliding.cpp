@@ -47,8 +47,9 @@ void convolve(Site& site, size_t groups) {
                    .has_bias = site.has(2)};
   const int64_t depth = weight.count() / weight.sizes[0];
   // With few channels to share them, gathering the patches costs as much as eight would.
-  site.require_faster(Family::Convolution,
-                      results / work.out_channels * depth * (work.out_channels + 8));
+  Family family = depth == work.in_channels ? Family::Pointwise : Family::Convolution;
+  if (work.out_channels < 8) family = Family::Depthwise;
+  site.require_faster(family, results / work.out_channels * depth * (work.out_channels + 8));
   const int64_t pitch = across.in + (2 * across.padding);
   for (int64_t channel = 0; channel < work.in_channels; ++channel) {
     for (int64_t y = 0; y < down.window; ++y) {

@@ -34,6 +34,7 @@ class Options:
     exact: bool = False
     freeze: bool = False
     wrappers: ModuleType | None = None
+    at_any_size: bool = False  # takes our kernels where ATen is faster too, to test and time them
 
 
 class Abandoned(BaseException):

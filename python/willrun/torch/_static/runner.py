@@ -125,7 +125,8 @@ class Runner(_core.Runner):
 
     def _compile(self, trace: Trace) -> _core.Program:
         widest = None if self._options.exact else os.environ.get("ATEN_CPU_CAPABILITY", "")
-        program = _core.Program(trace, widest, torch.get_num_threads())
+        threads = 0 if self._options.at_any_size else torch.get_num_threads()
+        program = _core.Program(trace, widest, threads)
         counts = Counter(zip((node.name for node in trace.nodes), program.ways(), strict=True))
         counts.update({(name, "view"): count for name, count in trace.views.items()})
         self._operators = {}

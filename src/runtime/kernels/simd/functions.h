@@ -1,32 +1,56 @@
 #pragma once
 
+#include <bit>
+
 #include "runtime/kernels/simd/vector.h"
 
 namespace willrun::runtime::WILLRUN_SET {
 
+/// The coefficients start with the highest power's.
+template <typename... Rest>
+WILLRUN_INLINE Vector polynomial(Vector x, float highest, Rest... rest) {
+  Vector sum(highest);
+  ((sum = xsimd::fma(sum, x, Vector(rest))), ...);
+  return sum;
+}
+
 /// xsimd's own gives 0 and infinity too soon, where the true results are denormal or still finite.
 WILLRUN_INLINE Vector exponential(Vector x) {
-  const Vector edge(80.F);
-  if (!xsimd::any(!(xsimd::abs(x) <= edge))) return xsimd::exp(x);
-  const auto low = x < -edge;
-  const auto high = x > edge;
-  const Vector shift =
-      xsimd::select(low, Vector(32.F), xsimd::select(high, Vector(-32.F), Vector(0.F)));
-  const Vector undo =
-      xsimd::select(low, Vector(1.2664165549094176e-14F),
-                    xsimd::select(high, Vector(7.8962960182680695e13F), Vector(1.F)));
-  return xsimd::select(xsimd::isnan(x), x, xsimd::exp(x + shift) * undo);
+  using Bits = int32_t __attribute__((vector_size(sizeof(Vector))));
+  // Masked scores are common, and working them down to 0 through the denormals is slow.
+  const auto vanishes = x < Vector(-104.F);
+  x = xsimd::select(vanishes, Vector(0.F), xsimd::select(x > Vector(89.F), Vector(89.F), x));
+  const Vector rounder(12582912.F);  // adding it leaves the nearest integer in the low bits
+  const Vector shifted = xsimd::fma(x, Vector(1.44269504F), rounder);
+  const Vector n = shifted - rounder;
+  const Vector r = xsimd::fma(n, Vector(2.12194440e-4F), xsimd::fma(n, Vector(-.693359375F), x));
+  const Vector power =
+      polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
+  // 2 to the n may itself be no float, so it comes as two factors.
+  const Bits exponent = std::bit_cast<Bits>(shifted) - std::bit_cast<Bits>(rounder);
+  const auto two_to = [](Bits k) { return std::bit_cast<Vector>((k + 127) << 23); };
+  const Vector result = power * two_to(exponent >> 1) * two_to(exponent - (exponent >> 1));
+  return xsimd::select(vanishes, Vector(0.F), result);
+}
+
+WILLRUN_INLINE Vector hyperbolic_tangent(Vector x) {
+  const Vector size = xsimd::abs(x);
+  const Vector near_zero =
+      size * polynomial(x * x, 62.F / 2835, -17.F / 315, 2.F / 15, -1.F / 3, 1.F);
+  const Vector power = exponential(Vector(-2.F) * size);
+  const Vector elsewhere = (Vector(1.F) - power) / (Vector(1.F) + power);
+  return xsimd::copysign(xsimd::select(size < Vector(.3F), near_zero, elsewhere), x);
 }
 
 /// Abramowitz and Stegun's 7.1.26, which ATen takes too. It is exact only absolutely, as gelu
 /// needs.
 WILLRUN_INLINE Vector rough_erf(Vector x) {
   const Vector t = Vector(1.F) / xsimd::fma(Vector(0.3275911F), xsimd::abs(x), Vector(1.F));
-  Vector sum = xsimd::fma(Vector(1.061405429F), t, Vector(-1.453152027F));
-  sum = xsimd::fma(sum, t, Vector(1.421413741F));
-  sum = xsimd::fma(sum, t, Vector(-0.284496736F));
-  sum = xsimd::fma(sum, t, Vector(0.254829592F));
-  return xsimd::copysign(xsimd::fnma(sum * t, xsimd::exp(-(x * x)), Vector(1.F)), x);
+  const Vector sum =
+      polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -.284496736F, .254829592F);
+  // Past this it is 1 anyway, and the exponential would be denormal.
+  const Vector square = xsimd::min(x * x, Vector(30.F));
+  return xsimd::copysign(Vector(1.F) - (sum * t * exponential(-square)), x);
 }
 
 template <typename Truth>
@@ -74,11 +98,13 @@ inline void apply(Function function, const Blocks& blocks) {
     case Function::Exp: return apply<1>(blocks, [](V x) { return exponential(x); });
     case Function::Log: return apply<1>(blocks, [](V x) { return xsimd::log(x); });
     case Function::ExpLessOne:
- return apply<1>(blocks, [](V x) { return xsimd::select(x > V(80.F), exponential(x), xsimd::expm1(x)); });
-    case Function::LogOfOnePlus: return apply<1>(blocks, [](V x) { return xsimd::select(x == V(0.F), x, xsimd::log1p(x)); });
+      return apply<1>(
+          blocks, [](V x) { return xsimd::select(x > V(80.F), exponential(x), xsimd::expm1(x)); });
+    case Function::LogOfOnePlus:
+      return apply<1>(blocks, [](V x) { return xsimd::select(x == V(0.F), x, xsimd::log1p(x)); });
     case Function::Sin: return apply<1>(blocks, [](V x) { return xsimd::sin(x); });
     case Function::Cos: return apply<1>(blocks, [](V x) { return xsimd::cos(x); });
-    case Function::Tanh: return apply<1>(blocks, [](V x) { return xsimd::tanh(x); });
+    case Function::Tanh: return apply<1>(blocks, [](V x) { return hyperbolic_tangent(x); });
     case Function::Erf: return apply<1>(blocks, [](V x) { return xsimd::erf(x); });
     case Function::Relu:
       return apply<1>(blocks, [](V x) { return xsimd::select(x < V(0.F), V(0.F), x); });

@@ -55,7 +55,6 @@ inline void pack(Matrix matrix, int64_t depth, int64_t columns, float* panel) {
   for (int64_t k = 0; k < depth; ++k, panel += kWidth) {
     const float* row = matrix.from(k, 0).data;
     if (matrix.strides.column == 1) {
-      __builtin_prefetch(row + (2 * kWidth), 0, 2);
       store(panel, load_up_to(row, columns));
       if (columns > kLanes) store(panel + kLanes, load_up_to(row + kLanes, columns - kLanes));
       continue;
@@ -73,6 +72,7 @@ struct Tiles {
   float* out;
   int64_t out_pitch;
   int64_t columns;
+  Matrix coming{};  // what the next panel is made of, where the weights are on the right
 };
 
 template <int64_t Rows, int64_t Wide>
@@ -83,11 +83,14 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
   }
   const auto [left_pitch, left_step] = tiles.left.strides;
   const float* left = tiles.left.from(first_row, 0).data;
-  // Weights come from far away, and the next tile's lie just after this one's.
-  const float* ahead = left + (Rows * left_pitch);
+  // Weights come from far away. On the left, the next tile's lie just after this one's.
+  const bool is_left = tiles.coming.data == nullptr;
+  const float* ahead = is_left ? left + (Rows * left_pitch)
+                               : tiles.coming.data + (first_row / Rows % 2 * (kWidth - 1));
+  const int64_t ahead_step = is_left ? Rows : tiles.coming.strides.row;
   const float* end = tiles.panel + (tiles.depth * kWidth);
   for (const float* panel = tiles.panel; panel != end;
-       panel += kWidth, left += left_step, ahead += Rows) {
+       panel += kWidth, left += left_step, ahead += ahead_step) {
     __builtin_prefetch(ahead, 0, 2);
     Vectors<Wide> right;
     WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) right[v] = load(panel + (v * kLanes));

@@ -13,6 +13,25 @@ struct Factors {
   Matrix bias;
 };
 
+/// Adds up the lanes of each sum. Where all the totals fit in one vector, they are made together.
+template <int64_t Rows, int64_t Columns>
+WILLRUN_INLINE Vectors<Rows> totals_by_row(Vectors<Rows * Columns>& sums) {
+  Vectors<Rows> totals;
+  if constexpr (Rows * Columns == kLanes) {
+    totals[0] = join_lanes(sums, kAdd);
+    WILLRUN_UNROLLED for (int64_t r = 1; r < Rows; ++r) {
+      totals[r] = rotate<Columns>(totals[r - 1], LaneIndices{});
+    }
+  } else {
+    WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
+      Vectors<Columns> row;
+      WILLRUN_UNROLLED for (int64_t c = 0; c < Columns; ++c) row[c] = sums[(r * Columns) + c];
+      totals[r] = join_lanes(row, kAdd);
+    }
+  }
+  return totals;
+}
+
 template <int64_t Rows, int64_t Columns, bool AtEdge>
 WILLRUN_INLINE void dot_tile(const Product& product, const Factors& factors, int64_t row,
                              int64_t column) {
@@ -21,25 +40,27 @@ WILLRUN_INLINE void dot_tile(const Product& product, const Factors& factors, int
   const float* right = factors.right.from(0, column).data;
   const int64_t left_pitch = factors.left.strides.row;
   const int64_t right_pitch = factors.right.strides.column;
-  std::array<Vectors<Columns>, static_cast<size_t>(Rows)> sums;
-  WILLRUN_UNROLLED for (size_t r = 0; r < Rows; ++r) {
-    WILLRUN_UNROLLED for (int64_t c = 0; c < Columns; ++c) sums[r][c] = Vector(0.F);
-  }
+  // Weights come from far away. The tiles of these columns share the fetching of the next ones.
+  const float* ahead = right + ((Columns + (row / Rows % Columns)) * right_pitch);
+  Vectors<Rows * Columns> sums;
+  WILLRUN_UNROLLED for (int64_t i = 0; i < Rows * Columns; ++i) sums[i] = Vector(0.F);
   along(product.depth, [&](int64_t k, auto part) __attribute__((always_inline)) {
+    if constexpr (Rows > 2) __builtin_prefetch(ahead + k, 0, 2);
     Vectors<Rows> lefts;
     WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
-      lefts[r] = part.get(left + (r * left_pitch) + k);
+      lefts[r] = in_register(part.get(left + (r * left_pitch) + k));
     }
     WILLRUN_UNROLLED for (int64_t c = 0; c < Columns; ++c) {
-      const Vector weights = part.get(right + (least(c, count - 1) * right_pitch) + k);
-      WILLRUN_UNROLLED for (size_t r = 0; r < Rows; ++r) {
-        sums[r][c] = xsimd::fma(lefts.all[r], weights, sums[r][c]);
+      Vector weights = part.get(right + (least(c, count - 1) * right_pitch) + k);
+      if constexpr (Rows > 1) weights = in_register(weights);
+      WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
+        sums[(r * Columns) + c] = xsimd::fma(lefts[r], weights, sums[(r * Columns) + c]);
       }
     }
   });
+  Vectors<Rows> totals = totals_by_row<Rows, Columns>(sums);
   WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
-    const Vector total = join_lanes(sums[static_cast<size_t>(r)], kAdd) +
-                         bias_at(factors.bias, row + r, column, count);
+    const Vector total = totals[r] + bias_at(factors.bias, row + r, column, count);
     float* to = factors.out + ((row + r) * product.out_pitch) + column;
     if constexpr (AtEdge) {
       store_part(to, total, count);
@@ -49,28 +70,25 @@ WILLRUN_INLINE void dot_tile(const Product& product, const Factors& factors, int
   }
 }
 
-template <int64_t Rows, int64_t Columns>
-[[gnu::noinline]] void dot_rows(const Product& product, const Factors& given, int64_t row,
-                                int64_t column, int64_t end) {
-  const Factors factors = given;
-  for (; column + Columns <= end; column += Columns)
-    dot_tile<Rows, Columns, false>(product, factors, row, column);
-  if (column < end) dot_tile<Rows, Columns, true>(product, factors, row, column);
+inline constexpr int64_t kDotRows = kLanes == 16 ? 4 : 3;
+
+template <bool AtEdge>
+WILLRUN_INLINE void dot_columns(const Product& product, const Factors& factors, int64_t column) {
+  int64_t row = 0;
+  for (; product.rows - row >= kDotRows; row += kDotRows)
+    dot_tile<kDotRows, 4, AtEdge>(product, factors, row, column);
+  for (; product.rows - row >= 2; row += 2) dot_tile<2, 4, AtEdge>(product, factors, row, column);
+  if (row < product.rows) dot_tile<1, 4, AtEdge>(product, factors, row, column);
 }
 
-inline void multiply_by_dots(const Product& product, const Factors& factors) {
-  // As many columns as stay in the cache while each row meets them.
-  const int64_t span =
-      product.rows <= 3 ? product.columns : round_up(1 + (4096 / product.depth), 8);
-  for (int64_t column = 0; column < product.columns; column += span) {
-    const int64_t end = least(column + span, product.columns);
-    int64_t row = 0;
-    for (; product.rows - row >= 3 && product.rows - row != 4; row += 3)
-      dot_rows<3, 4>(product, factors, row, column, end);
-    for (; product.rows - row >= 2; row += 2) dot_rows<2, 4>(product, factors, row, column, end);
-    if (row < product.rows)
-      dot_rows<1, (kLanes < 8 ? kLanes : 8)>(product, factors, row, column, end);
-  }
+[[gnu::noinline]] inline void multiply_by_dots(const Product& product, const Factors& given) {
+  const Factors factors = given;
+  int64_t column = 0;
+  constexpr int64_t kWide = kLanes < 8 ? kLanes : 8;
+  for (; product.rows == 1 && column + kWide <= product.columns; column += kWide)
+    dot_tile<1, kWide, false>(product, factors, 0, column);
+  for (; column + 4 <= product.columns; column += 4) dot_columns<false>(product, factors, column);
+  if (column < product.columns) dot_columns<true>(product, factors, column);
 }
 
 /// Adds `depth` rows of the right, each times its factor, to `start`.
@@ -118,13 +136,16 @@ inline void multiply_by_panels(const Product& product, const Factors& factors, f
   for (int64_t column = 0; column < product.columns; column += kWidth) {
     const int64_t columns = least(kWidth, product.columns - column);
     const float* panel = scratch;
+    Matrix coming = factors.right.from(0, column + kWidth);
     if (product.form == Product::Form::Packed) {
-      panel = factors.right.data + (column * round_up(product.depth, kMostLanes));
+      const int64_t depth = round_up(product.depth, kMostLanes);
+      panel = factors.right.data + (column * depth);
+      coming = {panel + (kWidth * depth), {kWidth, 1}};
     } else {
       pack(factors.right.from(0, column), product.depth, columns, scratch);
     }
     multiply_panel({factors.left, panel, product.depth, factors.bias.from(0, column),
-                    factors.out + column, product.out_pitch, columns},
+                    factors.out + column, product.out_pitch, columns, coming},
                    product.rows);
   }
 }

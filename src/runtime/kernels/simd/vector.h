@@ -132,6 +132,22 @@ WILLRUN_INLINE Vector interleave(Vector a, Vector b, std::index_sequence<Lane...
   return mixed;
 }
 
+template <size_t By, size_t... Lane>
+WILLRUN_INLINE Vector rotate(Vector value, std::index_sequence<Lane...> /*lanes*/) {
+  const Lanes lanes = value;
+  const Lanes moved = __builtin_shufflevector(lanes, lanes, ((Lane + By) % kLanes)...);
+  return moved;
+}
+
+/// Or the compiler loads it again for each use.
+WILLRUN_INLINE Vector in_register(Vector value) {
+  Lanes lanes = value;
+#ifdef __x86_64__
+  asm("" : "+v"(lanes));  // NOLINT(hicpp-no-assembler)
+#endif
+  return lanes;
+}
+
 template <size_t Span = 1>
 WILLRUN_INLINE void transpose(Vectors<kLanes>& square) {
   if constexpr (Span < kLanes) {
