@@ -1,11 +1,11 @@
-"""Published models through the direct entry, beside eager: time, and each process's peak memory."""
+"""Published models through the direct entry, beside eager: time and peak memory."""
 
 import copy
-import resource
-import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -52,18 +52,17 @@ CASES: dict[str, Callable[[], Case]] = {
 }
 
 
-def peak_mib(name: str, entry: str) -> float:
-    # A child of Python inherits Python's own peak, so a shell has to start it.
-    command = ["sh", "-c", '"$@"; true', "sh", sys.executable, __file__, name, entry]
-    return float(subprocess.run(command, capture_output=True, check=True).stdout) / 1024
-
-
-def print_own_peak(name: str, entry: str) -> None:
-    model, call = CASES[name]()
-    run = model if entry == "eager" else static(model)
-    for _ in range(10):
-        call(run)
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+def peaks_in_mib(call: Callable[[], Any]) -> tuple[float, float]:
+    """What PyTorch's allocator holds besides the weights: in the first call, and in later ones."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call()
+        with torch.profiler.record_function("later"):
+            call()
+            call()
+    events = sorted(profile.profiler.kineto_results.events(), key=lambda each: each.start_ns())
+    held = list(accumulate(each.nbytes() / 2**20 for each in events))
+    later = [each.name() for each in events].index("later")
+    return max(held[:later]), max(held[later:])
 
 
 def compare(name: str) -> bool:
@@ -77,17 +76,18 @@ def compare(name: str) -> bool:
         cells += [f"{times['eager'] / 1000:.1f} ms", f"{ratios[-1]:.2f}"]
     if fast.eager_reasons:
         raise RuntimeError(f"{name} ran eagerly: {fast.eager_reasons}")
-    eager, ours = (peak_mib(name, entry) for entry in ("eager", "static"))
-    print_row(name, *cells, f"{eager:.0f} MiB", f"{ours / eager:.3f}")
-    return min(ratios) >= 0.97 and ours / eager < 1.01
+    torch.set_num_threads(1)
+    (_, eager), (planning, ours) = (
+        peaks_in_mib(partial(call, each)) for each in (model, static(model))
+    )
+    print_row(name, *cells, *(f"{each:.2f}" for each in (eager, ours, planning)))
+    return min(ratios) >= 0.97 and ours <= eager
 
 
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
-    if sys.argv[1:]:
-        print_own_peak(*sys.argv[1:])
-    else:
-        timings = ("Eager, 1 thread", "Times faster", "2 threads", "Times faster")
-        print_header("Model", *timings, "Eager's peak", "Ours over it")
-        met = [compare(name) for name in CASES]
-        sys.exit(not all(met))
+    warnings.simplefilter("ignore", FutureWarning)
+    timings = ("Eager, 1 thread", "Times faster", "2 threads", "Times faster")
+    print_header("Model", *timings, "Eager's peak, MiB", "Ours", "While planning")
+    met = [compare(name) for name in CASES]
+    sys.exit(not all(met))

@@ -31,7 +31,7 @@ def elements() -> Iterator[Case]:
             partial(F.softmax, dim=-1),
             partial(torch.sum, dim=1),
         ):
-            name = getattr(function, "func", function).__name__
+            name = (function.func if isinstance(function, partial) else function).__name__
             yield f"{name} {rows}x512", x.numel(), function, [x]
         yield (
             f"layer_norm {rows}x512",

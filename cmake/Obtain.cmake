@@ -79,6 +79,8 @@ set(pinned_json https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
     4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187 include)
 set(pinned_fmt https://github.com/fmtlib/fmt/archive/12.2.0.tar.gz
     8b852bb5aa6e7d8564f9e81394055395dd1d1936d38dfd3a17792a02bebd7af0 include)
+set(pinned_xsimd https://github.com/xtensor-stack/xsimd/archive/14.2.0.tar.gz
+    21e841ab684b05331e81e7f782431753a029ef7b7d9d6d3ddab837e7782a40ee include)
 set(pinned_zstd https://github.com/facebook/zstd/archive/v1.5.7.tar.gz
     37d7284556b20954e56e1ca85b80226768902e2edabd3b649e9e72c0c9012ee3 lib common/*.c decompress/*.c)
 set(pinned_lz4 https://github.com/lz4/lz4/archive/v1.10.0.tar.gz

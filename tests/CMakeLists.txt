@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE
-  willrun_app willrun_report deps::rapidcheck deps::gtest_main deps::gtest deps::zstd)
+  willrun_app willrun_report willrun_runtime deps::rapidcheck deps::gtest_main deps::gtest deps::zstd)
 target_compile_definitions(unit_tests PRIVATE WILLRUN_DATA_FOLDER="${PROJECT_SOURCE_DIR}/data")
 target_include_directories(unit_tests PRIVATE unit)
 # Optimising the tests themselves only lengthens the build.

@@ -61,7 +61,7 @@ def test_pascal_too_old_for_triton(readiness, venv):
     install_triton(venv)
     assert readiness("GTX 1080 Ti") == [[], ["gpu-lacks-triton"]]
     assert "torch.compile" not in readiness.text  # this build does not run there at all
-    venv.torch("2.8.0+cu126", f.cuda_library("sm_60"), cuda="12.6")
+    next(venv.folder.glob("**/libtorch_cuda.so")).write_bytes(f.cuda_library("sm_60"))
     assert readiness("GTX 1080 Ti") == [[], ["gpu-lacks-triton"]]
     assert "TORCHDYNAMO_DISABLE=1" in readiness.text
 

@@ -9,6 +9,7 @@ from referencing import Registry, Resource
 from support import formats as f
 from support import standins as s
 from support.environments import TORCH_28, rocblas
+from support.operators import OPERATOR_TABLE
 from support.program import MOCK_TRAINING, ROOT, run, run_json
 
 
@@ -58,6 +59,8 @@ def test_every_output(put, venv, root, tmp_path):
         ("route", "--backends", "fn=f,x,3:eager", "--dynamo", "3:a=1"),
         ("route", "--inductor", "3:a=1", "--graph", "3"),
         ("bisect", "--logs", tmp_path, "--", *MOCK_TRAINING, "2", "sys.exit(3 in compiled)"),
+        ("ops", "--yaml", put(OPERATOR_TABLE, "table.yaml"), "--generate", tmp_path),
+        ("ops", "--yaml", tmp_path / "table.yaml", "sin", "nope"),
         *(("export", form, "--on", root) for form in ("labels", "env", "variants")),
     ]
     for command in commands:

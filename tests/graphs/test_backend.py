@@ -227,6 +227,8 @@ def test_the_report_as_text_and_json(monkeypatch, tmp_path):
         "declined": [],
         "inductor": {},
         "dynamo": {},
+        "operators": {},
+        "eager_reasons": [],
     }
     assert str(report()).splitlines()[2].startswith("1/0    three_graphs (")
 
@@ -309,3 +311,50 @@ def test_pytorchs_inductor_variable_merges_with_the_rules():
     with torch._dynamo.config.patch(debug_inductor_config_override="0:max_fusion_size=3"):
         routed(make_mask, torch.ones(2), backends="0:eager", inductor="0:debug=False")
     assert report()[0].inductor == {"max_fusion_size": 3, "debug": False}
+
+
+def default_for(monkeypatch, x, function=lambda x: x.sin() * 2, **how):
+    from torch._inductor import compile_fx
+
+    monkeypatch.setattr(compile_fx, "compile_fx", lambda graph, *_, **__: graph.forward)
+    torch._dynamo.reset()
+    torch.testing.assert_close(torch.compile(function, backend="willrun", **how)(x), function(x))
+    return report()[-1].backend
+
+
+def test_the_static_runtime_is_the_first_choice_only_where_it_wins(monkeypatch):
+    small = torch.ones(8, 8)
+    assert default_for(monkeypatch, small) == "willrun_static"
+    assert report()[-1].operators == {"mul.Tensor": {"kernel": 1}, "sin": {"kernel": 1}}
+    assert str(report()).endswith("The default. Operators: 2 kernel.")
+    assert default_for(monkeypatch, small, options={"exact": True}) == "willrun_static"
+    assert report()[-1].operators == {"mul.Tensor": {"out": 1}, "sin": {"out": 1}}
+    for x, how in [
+        (torch.ones(512, 512), {}),
+        (small.double(), {}),
+        (small.clone().requires_grad_(), {}),
+        (small, {"dynamic": True}),
+        (small, {"mode": "max-autotune"}),
+        (small, {"options": {"inductor": "0:max_fusion_size=8"}}),
+    ]:
+        assert default_for(monkeypatch, x, **how) == "inductor"
+
+
+def test_without_a_compiler_inference_goes_to_the_static_runtime(monkeypatch):
+    with (
+        torch._inductor.config.patch({"cpp.cxx": ("no-such-compiler",)}),
+        pytest.warns(FallbackWarning, match="falling back to willrun_static"),
+    ):
+        assert default_for(monkeypatch, torch.ones(512, 512)) == "willrun_static"
+
+
+@pytest.mark.parametrize(
+    ("x", "reason"),
+    [(torch.ones(2, requires_grad=True), "no gradients"), (torch.ones(2, device="meta"), "meta")],
+)
+def test_the_static_runtime_declines_with_a_reason_and_the_router_moves_on(x, reason):
+    with pytest.raises(BackendCompilerFailed, match=reason):
+        torch.compile(make_mask, backend="willrun_static")(x)
+    with pytest.warns(FallbackWarning, match=f"Not willrun_static: The static runtime .*{reason}"):
+        routed(make_mask, x, backends=">=0:willrun_static|eager")
+    assert report()[-1].backend == "eager"

@@ -2,11 +2,13 @@
 
 import math
 import random
+import subprocess
 
 import pytest
 import torch
 import torch.nn.functional as F
 
+from support.program import ROOT
 from support.runtimes import always_on_kernels, ways
 from willrun import _core
 
@@ -328,3 +330,13 @@ def test_denormals_are_not_flushed():
         assert is_ours
         assert torch.equal(found, expected)
         assert found.min() > 0
+
+
+def test_no_code_for_a_wider_set_can_be_linked_in_for_a_narrower_one():
+    """The linker keeps any one copy of a weak function."""
+    for name in ("avx2", "avx512"):
+        (built,) = ROOT.glob(f"build/test/src/CMakeFiles/willrun_kernels_{name}.dir/**/*.o")
+        symbols = subprocess.check_output(["nm", "-C", "--defined-only", built], text=True)
+        weak = [line for line in symbols.splitlines() if " W " in line]
+        assert weak
+        assert all(name in line or "bad_variant_access" in line for line in weak)

@@ -3,10 +3,15 @@
 import collections
 import copy
 import dataclasses
+import functools
 import gc
 import inspect
+import os
+import queue
 import random
+import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -120,6 +125,60 @@ def test_changes_to_python_state_are_seen(monkeypatch):
         assert fast.plans == 1
 
 
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    scale: int = 1
+
+
+def test_changes_to_other_holders_are_seen(monkeypatch):
+    slotted, names, array, weight = Slotted(), {"a"}, np.ones(2), nn.Parameter(torch.ones(2))
+    scripted, weight.grad = torch.jit.script(nn.Linear(2, 2)), torch.ones(2)
+
+    def model(x):
+        factor = slotted.scale * len(names) * float(array[0]) * len(os.environ.get("SCALE", "1"))
+        return scripted(x * factor + weight.grad)
+
+    x = torch.ones(2)
+    fast = static(model, (x,))
+    for change in [
+        lambda: setattr(slotted, "scale", 2),
+        lambda: names.add("b"),
+        lambda: array.fill(3),
+        lambda: monkeypatch.setenv("SCALE", "22"),
+        lambda: setattr(weight, "grad", torch.zeros(2)),
+        lambda: setattr(scripted, "weight", nn.Parameter(torch.ones(2, 2))),
+    ]:
+        change()
+        assert_like_eager(fast(x), model(x).detach(), False)
+        assert fast.plans == 1
+
+
+@pytest.mark.parametrize("first", [1, -1])
+def test_a_model_that_catches_an_error(first):
+    def model(x):
+        try:
+            return torch.linalg.cholesky(x)
+        except RuntimeError:
+            return torch.zeros_like(x)
+
+    warnings.filterwarnings("ignore", ".*catches an operator's error")
+    fast = static(model, (first * torch.eye(2),))
+    assert [fast(sign * torch.eye(2)).sum() for sign in (1, -1, 1, -1)] == [2, 0, 2, 0]
+
+
+def test_planning_takes_back_no_draw_of_another_thread():
+    drawn = queue.SimpleQueue()
+
+    def draw():
+        drawn.put((random.random(), torch.rand(()).item()))
+
+    with ThreadPoolExecutor(1) as other, pytest.warns(FallbackWarning, match="another thread"):
+        static(lambda x: (other.submit(draw).result(), x + 1), (torch.ones(1),))
+    first = drawn.get()
+    assert random.random() != first[0]
+    assert torch.rand(()).item() != first[1]
+
+
 def test_a_closure_is_watched_and_may_hold_the_example():
     held = torch.ones(2)
     fast = static(lambda x: x + held, (held,))
@@ -179,6 +238,11 @@ def in_autocast(x):
         return torch.tensor_split(x, 2)[0] * 2
 
 
+def smoothed(recent, x):
+    recent.append(x)
+    return sum(recent)
+
+
 def reseeding(x):
     torch.manual_seed(99)
     return x + torch.rand(3)
@@ -203,6 +267,17 @@ def written_unseen(x):
         (lambda: lambda x: x.to_sparse().mul(2).to_dense(), "sparse"),
         (lambda: lambda x: x.clone().resize_(2), "resizes"),
         (lambda: with_gradients, "gradients"),
+        (lambda: lambda x: x * float(np.from_dlpack(x).sum()), "__dlpack__"),
+        (lambda: lambda x: f"{x}", "__repr__"),
+        (lambda: functools.partial(smoothed, collections.deque(maxlen=3)), "keeps state"),
+        (
+            lambda: functools.partial(lambda rng, x: x * rng.random(), random.Random(0)),
+            "keeps state",
+        ),
+        (
+            lambda: functools.partial(lambda rng, x: x * rng.random(), np.random.default_rng(0)),
+            "keeps state",
+        ),
         (lambda: in_autocast, "autocast"),
         (lambda: reseeding, "random generator"),
         (lambda: written_unseen, "no PyTorch operator has written"),

@@ -20,6 +20,7 @@ STEPS = [
     lambda a, b: torch.cat([a[:, :2], b[:, 2:]], 1),
     lambda a, b: torch.stack([a, b]).mean(0),
     lambda a, b: a.t(),
+    lambda a, b: torch.cat([a.chunk(2)[1], b.narrow(0, 1, 3)]),
     lambda a, b: a.reshape(4, 9).t().reshape(6, 6),
     lambda a, b: a[2].expand(6, 6) + 0,
     lambda a, b: a.softmax(0) + b.softmax(1),
@@ -106,6 +107,7 @@ def check_sample(info, sample, exact):
     fast = static(model, exact=exact)
     call(fast, 0.5)
     assert_like_eager(call(fast), expected, exact, tolerance=1e-3)
+    assert "recording it failed" not in str(fast.eager_reasons)
     return fast.plans > 0
 
 

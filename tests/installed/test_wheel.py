@@ -114,7 +114,8 @@ def test_the_stub_matches_the_module_and_the_types_are_seen(installed, tmp_path)
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
     assert 'expression has type "int | None"' in said
     stub = set(re.findall(r"def ([a-z]\w*)", (site / "willrun/_core.pyi").read_text()))
-    script = "from willrun import _core as c; print(*dir(c), *dir(c.Session))"
+    script = "from willrun import _core as c\n"
+    script += "for each in (c, c.Session, c.Rules, c.Watch, c.Program): print(*dir(each))"
     native = {
         name
         for name in output(installed / "bin/python", "-c", script).split()
@@ -139,3 +140,14 @@ def test_torchs_toolkit_is_what_torch_says(installed):
         output(specimens.torch_python(), "-c", script, env={"PYTHONPATH": str(site)})
         == "(13, 0) 130 False\n13.0 True\n"
     )
+
+
+def test_both_backends_are_found_without_an_import_or_a_compiler(installed):
+    (site,) = installed.glob("lib/*/site-packages")
+    script = """import torch
+for name in ("willrun", "willrun_static"):
+    torch._dynamo.reset()
+    print(torch.compile(lambda x: (x + 1).relu().sum(), backend=name)(torch.ones(3)).item())
+"""
+    variables = {"PYTHONPATH": str(site), "PATH": ""}
+    assert output(specimens.torch_python(), "-c", script, env=variables) == "6.0\n6.0\n"

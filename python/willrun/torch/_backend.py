@@ -201,9 +201,9 @@ def _compile(
 ) -> Compiled:
     if name == "willrun_static":
         return static_backend(graph, inputs, {"exact": request.options.get("exact", False)})
+    compiled: object
     compiler = request.inductor() if name == "inductor" else torch._dynamo.lookup_backend(name)
     eval_frame.cached_backends.setdefault(id(compiler), compiler)  # for torch._dynamo.reset()
-    compiled: Compiled
     if name == "inductor":
         # Only what is passed this way reaches the backward graph, which is compiled later.
         compiler.config.update(settings)

@@ -15,7 +15,7 @@ struct Arguments {
   std::vector<PyObject*> tensors;  // each once
   std::vector<std::byte*> data;
   std::vector<PyObject*> containers;  // those that can change, each once
-  std::vector<PyObject*> identities;  // the key holds their addresses
+  std::vector<PyObject*> identities;  // the key holds their addresses, so a plan must keep them
   PyObject* unsupported = nullptr;    // why there is no key
 
   void read(nb::handle positional, nb::handle keywords);

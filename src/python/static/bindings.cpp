@@ -79,6 +79,7 @@ void bind_static_runtime(nb::module_& module) {
   nb::class_<Watch>(module, "Watch")
       .def(nb::init<>())
       .def("add", &Watch::add, nb::arg("holder"), nb::arg("names").none())
+      .def("add_test", &Watch::add_test)
       .def("is_unchanged", &Watch::is_unchanged)
       .def("restore", &Watch::restore);
   nb::class_<Program>(module, "Program")

@@ -153,9 +153,15 @@ const Program::Shape& Program::shape_of(size_t value) {
 Program::Outcome Program::run(Workspace& workspace, nb::object& result) {
   Run run(*this, workspace, touches_autograd_);
   if (!run.find_weights()) return Outcome::Stale;
-  if (!run.perform(stages_)) {
+  try {
+    if (!run.perform(stages_)) {
+      run.undo();
+      return Outcome::Deviated;
+    }
+  } catch (const nb::python_error& error) {
+    if (!run.can_be_undone() || !error.matches(PyExc_Exception)) throw;
     run.undo();
-    return Outcome::Deviated;
+    return Outcome::Raised;
   }
   result = run.result();
   return Outcome::Done;

@@ -30,6 +30,7 @@ class Program {
   enum class Outcome : uint8_t {
     Done,
     Deviated,  // the data gave another shape or branch; all that was done is undone
+    Raised,    // the model may catch that error; all that was done is undone
     Stale,     // a weight has another shape or dtype; nothing was done
   };
   /// The workspace holds the arguments, and an arena of at least arena_bytes().

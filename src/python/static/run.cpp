@@ -128,6 +128,7 @@ void Run::launch(const Program::Stage& stage) {
 }
 
 bool Run::call_node(const Program::BoundNode& node) {
+  can_be_undone_ = node.may_deviate;
   if (node.save.function.is_valid()) frame_.undo.push_back(invoke(node.save));
   if (node.out_call.function.is_valid()) {
     invoke(node.out_call);

@@ -16,6 +16,7 @@ class Run {
   bool find_weights();
   /// False where a result is not the planned one.
   bool perform(const std::vector<Program::Stage>& stages);
+  [[nodiscard]] bool can_be_undone() const { return can_be_undone_; }
   void undo();
   nb::object result();
 
@@ -42,6 +43,7 @@ class Run {
   const Workspace& workspace_;
   Program::Frame& frame_;
   bool restores_gradients_ = false;
+  bool can_be_undone_ = true;
 };
 
 }  // namespace willrun::python

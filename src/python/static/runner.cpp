@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kTracesAtFirstSight = 8;
 constexpr int64_t kSightings = 3;
 constexpr int64_t kSightingsWhenFull = 32;
+constexpr int64_t kSightingsAfterFailing = 4096;
+constexpr int64_t kChangesToMention = 12;
 constexpr size_t kMostPlans = 64;
 constexpr size_t kMostEntries = 1024;
 constexpr int kMostFailures = 3;  // a model may fill a cache in its first call
@@ -67,16 +69,15 @@ std::shared_ptr<Runner::Entry> Runner::entry_for(const Arguments& arguments) {
   if (entries_.size() >= kMostEntries)
     std::erase_if(entries_, [](const auto& each) { return each.second->programs.empty(); });
   std::shared_ptr<Entry>& entry = entries_[arguments.key];
-  if (!entry) {
-    entry = std::make_shared<Entry>();
-    for (PyObject* object : arguments.identities) entry->identities.push_back(nb::borrow(object));
-  }
+  if (!entry) entry = std::make_shared<Entry>();
   last_key_ = arguments.key;
   return last_entry_ = entry;
 }
 
 bool Runner::is_worth_planning(const Entry& entry) const {
-  if (entry.failures >= kMostFailures || entry.programs.size() >= kMostBranches) return false;
+  if (entry.programs.size() >= kMostBranches) return false;
+  // What stood in the way may have been another thread.
+  if (entry.failures >= kMostFailures) return entry.sightings % kSightingsAfterFailing == 0;
   if (traces_ < kTracesAtFirstSight) return true;
   // A model that keeps changing is traced ever more rarely.
   return entry.sightings >= (plans_ < kMostPlans ? kSightings : kSightingsWhenFull) *
@@ -95,6 +96,7 @@ void Runner::note_miss(nb::handle self, Entry& entry) {
   if (entry.programs.empty() || ++entry.misses < kMostMisses) return;
   drop_plans(entry);
   entry.failures = kMostFailures;
+  entry.sightings = 1;
   self.attr("_note_deviation")();
 }
 
@@ -128,37 +130,40 @@ void Runner::make_room(Workspace& workspace, const std::shared_ptr<Program>& pro
   workspace.grow(program->arena_bytes());
 }
 
-nb::object Runner::run(Entry& entry, Workspace& workspace) {
+Program::Outcome Runner::run(Entry& entry, Workspace& workspace, nb::object& result) {
   entry.last_used = ++clock_;
   // Another thread may change the list while one of them runs.
   for (size_t i = 0; i < entry.programs.size(); ++i) {
     const std::shared_ptr<Program> program = entry.programs[i];
     if (workspace.bytes < program->arena_bytes()) make_room(workspace, program);
-    nb::object result;
     const Program::Outcome outcome = program->run(workspace, result);
     if (outcome == Program::Outcome::Deviated) continue;
     if (outcome == Program::Outcome::Stale) forget_plans();
     if (i > 0 && i < entry.programs.size()) std::swap(entry.programs[0], entry.programs[i]);
     if (entry.misses > 0) --entry.misses;
-    return result;
+    return outcome;
   }
-  return {};
+  return Program::Outcome::Deviated;
 }
 
 nb::object Runner::call(nb::handle self, nb::handle positional, nb::handle keywords) {
-  if (!watch_.is_unchanged()) forget_plans();
+  if (!watch_.is_unchanged()) {
+    forget_plans();
+    if (changes_ == kChangesToMention) self.attr("_note_changes")();
+  }
   const Lease lease(*this);
   Arguments& arguments = (*lease).arguments;
   arguments.read(positional, keywords);
   nb::object result;
   if (arguments.unsupported != nullptr) {
     self.attr("_note_unsupported")(nb::handle(arguments.unsupported));
-  } else if (result = run(*entry_for(arguments), *lease); !result.is_valid()) {
+  } else if (run(*entry_for(arguments), *lease, result) != Program::Outcome::Raised &&
+             !result.is_valid()) {
     const std::shared_ptr<Entry> entry = entry_for(arguments);  // another, if the weights changed
     note_miss(self, *entry);
     if (is_worth_planning(*entry)) {
       result = plan(self, *entry, arguments, positional, keywords, false);
-      if (!result.is_valid()) result = run(*entry, *lease);
+      if (!result.is_valid()) run(*entry, *lease, result);
     }
   }
   return result.is_valid() ? result : self.attr("_eager")(positional, or_none(keywords));

@@ -30,7 +30,6 @@ class Runner {
   struct Entry {
     /// One for each way that the data has gone, the last that served first.
     std::vector<std::shared_ptr<Program>> programs;
-    std::vector<nb::object> identities;
     int64_t sightings = 0;  // that no plan served
     int64_t last_used = 0;
     int failures = 0;  // to plan
@@ -46,8 +45,8 @@ class Runner {
   /// Gives the call's result too, or null where it is still to be made.
   nb::object plan(nb::handle self, Entry& entry, const Arguments& arguments, nb::handle positional,
                   nb::handle keywords, bool is_rehearsal);
-  /// Null where no plan fits the data or the weights.
-  nb::object run(Entry& entry, Workspace& workspace);
+  /// Tries each plan. With none, it has deviated.
+  Program::Outcome run(Entry& entry, Workspace& workspace, nb::object& result);
   void make_room(Workspace& workspace, const std::shared_ptr<Program>& program);
   void note_miss(nb::handle self, Entry& entry);
   void drop_plans(Entry& entry);

@@ -64,6 +64,10 @@ bool Watch::is_unchanged() {
     if (!holders_[i].is_unchanged()) return false;
     if (stamp.now != nullptr) stamp.then = *stamp.now;
   }
+  // Another thread may replace this watch while a test runs.
+  for (size_t i = 0; i < tests_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    if (const nb::object test = tests_[i]; test().ptr() != Py_True) return false;
+  }
   return true;
 }
 
@@ -88,6 +92,9 @@ void Watch::restore() const {
 }
 
 int Watch::visit(const std::function<int(PyObject*)>& visitor) const {
+  for (const nb::object& test : tests_) {
+    if (const int status = visitor(test.ptr())) return status;
+  }
   for (const Holder& holder : holders_) {
     if (const int status = visitor(holder.object.ptr())) return status;
     for (const nb::object& value : holder.values) {

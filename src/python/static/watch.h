@@ -15,6 +15,8 @@ class Watch {
  public:
   /// With `names`, only those entries of a dict.
   void add(nb::handle holder, nb::handle names);
+  /// For what is none of those: a function that says whether it is unchanged.
+  void add_test(nb::object test) { tests_.push_back(std::move(test)); }
   bool is_unchanged();
   /// Puts back what was there.
   void restore() const;
@@ -38,6 +40,7 @@ class Watch {
 
   std::vector<Holder> holders_;
   std::vector<Stamp> stamps_;
+  std::vector<nb::object> tests_;
 };
 
 }  // namespace willrun::python

@@ -163,6 +163,9 @@ void attend(Site& site) {
   constexpr int64_t kMostScores = int64_t{1} << 17;  // of one head, which must stay in the cache
   require(site.number(4) == 0 && query.rows * key.rows <= kMostScores);
 
+  // With other ranks ATen adds the causal mask, so that a masked NaN shows.
+  require(site.number(5) == 0 || out.batch.rank() == 2);
+
   const Matrices scores({0, 0, {query.rows, key.rows}, {round_up(key.rows, kMostLanes), 1}});
   const double scale =
       site.has(6) ? site.number(6) : 1 / std::sqrt(static_cast<double>(query.columns));

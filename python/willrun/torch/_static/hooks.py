@@ -85,7 +85,10 @@ _PLAIN_BASES = (object, list, dict, OrderedDict, types.SimpleNamespace)
 def kind_of(cls: type) -> Kind:
     if issubclass(cls, _KNOWN_BY_IDENTITY):
         return Kind.IDENTITY
-    if cls in (torch.device, complex, bytes, range):
+    is_numpy_number = (
+        any(each.__name__ == "number" for each in cls.__mro__) and cls.__module__ == "numpy"
+    )
+    if is_numpy_number or cls in (torch.device, complex, bytes, range, slice):
         return Kind.TEXT
     if issubclass(cls, tuple) or plain_base(cls):
         return Kind.CONTAINER

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import sys
+import threading
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -39,6 +40,7 @@ class Journal:
         self._python_state = random.getstate()
         self._numpy = sys.modules.get("numpy.random")
         self._numpy_state = self._numpy.get_state() if self._numpy else None
+        self.has_drawn = False  # by an operator
         self._made: set[int] = set()
         self._saved: dict[Hashable, Callable[[], None]] = {}
 
@@ -50,22 +52,27 @@ class Journal:
             self._saved[id(tensor)] = save(False, tensor)
 
     def has_python_drawn(self) -> bool:
-        if self._numpy and _comparable(self._numpy.get_state()) != _comparable(self._numpy_state):
+        if self._numpy and comparable(self._numpy.get_state()) != comparable(self._numpy_state):
             return True
         return random.getstate() != self._python_state
 
     def undo(self) -> None:
         for restore in reversed(self._saved.values()):
             restore()
-        torch.set_rng_state(self._torch_state)
+        # Other threads' draws must not be taken back, and cannot be told from the call's own.
+        is_alone = threading.active_count() == 1
+        if is_alone or self.has_drawn:
+            torch.set_rng_state(self._torch_state)
+        if not is_alone:
+            return
         random.setstate(self._python_state)
         if self._numpy:
             self._numpy.set_state(self._numpy_state)
 
 
-def _comparable(state: Any) -> object:
+def comparable(state: Any) -> object:
     if isinstance(state, dict):
         state = tuple(state.values())
     if isinstance(state, tuple):
-        return [_comparable(each) for each in state]
+        return [comparable(each) for each in state]
     return state.tobytes() if hasattr(state, "tobytes") else state

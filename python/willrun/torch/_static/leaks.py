@@ -13,7 +13,17 @@ from typing import Any
 
 import torch
 
-_READERS = ("tolist", "numpy", "data_ptr", "untyped_storage", "apply_", "map_", "map2_")
+_READERS = (
+    "tolist",
+    "numpy",
+    "data_ptr",
+    "untyped_storage",
+    "apply_",
+    "map_",
+    "map2_",
+    "__dlpack__",
+    "__repr__",
+)
 # These do reach the dispatcher, except from inside a constructor, as in torch.tensor([x.sum()]).
 _CONVERSIONS = ("__float__", "__int__", "__index__", "__bool__", "__complex__")
 

@@ -33,6 +33,10 @@ class Operator:
         self.name = schema.name if self.is_custom else self.base
         self.name += f".{schema.overload_name}" if schema.overload_name else ""
         self.is_composite = overload.has_kernel_for_dispatch_key(COMPOSITE)
+        # A few composite views, such as chunk, were marked as views on their way here.
+        self.marks_its_views = torch._C._dispatch_has_kernel_for_dispatch_key(
+            overload.name(), "ADInplaceOrView"
+        )
         self.is_bookkeeping = namespace == "profiler"
         self.may_draw = torch.Tag.nondeterministic_seeded in overload.tags
         self.reshapes_in_place = torch.Tag.inplace_view in overload.tags

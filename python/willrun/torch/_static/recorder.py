@@ -56,6 +56,7 @@ class Recorder(calls.Mode):
         self._is_rehearsal = is_rehearsal
         self._had_gradients = torch.is_grad_enabled()
         self._random_state = torch.get_rng_state()
+        self._has_raised = False
         self._unwritten: set[int] = set()  # buffers
 
     @contextlib.contextmanager
@@ -69,10 +70,12 @@ class Recorder(calls.Mode):
             self._check_written([tensor])
             output = Output(self._tensors.value(tensor), self._tensors.is_given(tensor))
             self.trace.outputs.append(output)
+        if self._has_raised:
+            raise Unplannable("it catches an operator's error")
         if torch.is_grad_enabled() != self._had_gradients:
             raise Unplannable("it leaves gradients turned on or off")
         if self.journal.has_python_drawn():
-            raise Unplannable("it draws random numbers from Python or NumPy")
+            raise Unplannable("it or another thread draws random numbers from Python or NumPy")
         self._check_not_reseeded()
         self._tensors.check_lifetimes()
         self._prepare_for_deviations()
@@ -128,17 +131,25 @@ class Recorder(calls.Mode):
         if operator.base == "_make_dual" or (
             is_wanted and (not self._had_gradients or any(each.requires_grad for each in given))
         ):
-            self.obstacle = "it computes gradients"
+            self.obstacle = "it turns gradients on, or has autocast convert its weights"
             raise Abandoned
 
     def _run(self, operator: Operator, call: Call) -> Any:
-        if not operator.is_composite:
-            return call()
-        # What it calls must find the dispatcher as the model left it.
-        with torch.overrides.enable_reentrant_dispatch():
-            if torch._C._is_any_autocast_enabled():
-                self._give_up("it uses autocast")
-            return call()
+        state = torch.get_rng_state() if operator.may_draw or operator.is_custom else None
+        try:
+            if not operator.is_composite or operator.marks_its_views:
+                return call()
+            # What it calls must find the dispatcher as the model left it.
+            with torch.overrides.enable_reentrant_dispatch():
+                if torch._C._is_any_autocast_enabled():
+                    self._give_up("it uses autocast")
+                return call()
+        except Exception:
+            self._has_raised = True
+            raise
+        finally:
+            if state is not None and not torch.equal(state, torch.get_rng_state()):
+                self.journal.has_drawn = True
 
     def _before(
         self, operator: Operator, arguments: list[Any], given: list[torch.Tensor]
@@ -158,7 +169,7 @@ class Recorder(calls.Mode):
 
     def _check_not_reseeded(self) -> None:
         if self._has_drawn():
-            raise Unplannable("it sets the state of the random generator")
+            raise Unplannable("it or another thread changes the random generator")
 
     def _has_drawn(self) -> bool:
         earlier, self._random_state = self._random_state, torch.get_rng_state()

@@ -92,7 +92,8 @@ class Runner(_core.Runner):
         def undo() -> None:
             torch.set_grad_enabled(had_gradients)
             recorder.journal.undo()
-            for watch in (state.watch, *watches):
+            state.restore()
+            for watch in watches:
                 watch.restore()
 
         try:
@@ -109,7 +110,7 @@ class Runner(_core.Runner):
         ]
         program = None
         try:
-            if recorder.obstacle or not state.watch.is_unchanged():
+            if recorder.obstacle or not state.is_unchanged():
                 raise Unplannable(recorder.obstacle or KEEPS_STATE)
             outputs, recorder.trace.result = take_apart(result, containers, changed, state)
             recorder.finish(outputs)
@@ -145,6 +146,9 @@ class Runner(_core.Runner):
 
     def _note_unsupported(self, argument: object) -> None:
         self._note(f"it is given {describe(argument)}")
+
+    def _note_changes(self) -> None:
+        self._note("its attributes or the globals that it reads keep changing")
 
     def _note_deviation(self) -> None:
         self._note("its shapes or its branches keep changing with the data")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import gc
+import os
 import sys
 import sysconfig
 import types
@@ -15,8 +17,8 @@ import torch
 
 from willrun import _core
 from willrun.torch._static import hooks
+from willrun.torch._static.snapshots import LONGEST, Snapshot, of_gradients, snapshot_of
 
-_LONGEST = 10_000  # a longer list or dict is data, such as a vocabulary, and is not looked into
 _LIBRARIES = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
     str(Path(torch.__file__).parent.parent / "torch"),
@@ -34,8 +36,11 @@ class State:
         self.watch = _core.Watch()
         self._reached: dict[int, object] = {}
         self._names: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        self._snapshots: list[Snapshot] = []
+        self._attributes_read: set[str] = set()
         everywhere = torch.nn.modules.module
         waiting = [*roots, everywhere._global_forward_hooks, everywhere._global_forward_pre_hooks]
+        self._named(vars(torch.backends.mha), ["_is_fastpath_enabled"])
         while waiting:
             held = waiting.pop()
             if type(held) not in (str, int, float, bool, types.NoneType) and held not in self:
@@ -43,15 +48,34 @@ class State:
                 waiting.extend(self._parts(held))
         for holder, names in self._names.values():
             self.watch.add(holder, sorted(names))
+        if "grad" in self._attributes_read:
+            self._snapshots.append(of_gradients(self._reached.values()))
+        if not self._attributes_read.isdisjoint(("environ", "getenv")):
+            self.watch.add(vars(os.environ)["_data"], None)
+        for snapshot in self._snapshots:
+            if snapshot.is_an_input:
+                self.watch.add_test(snapshot.is_unchanged)
+
+    def is_unchanged(self) -> bool:
+        return self.watch.is_unchanged() and all(each.is_unchanged() for each in self._snapshots)
+
+    def restore(self) -> None:
+        self.watch.restore()
+        for snapshot in self._snapshots:
+            if not snapshot.is_unchanged():
+                snapshot.restore()
 
     def __contains__(self, held: object) -> bool:
         return id(held) in self._reached
 
     def _parts(self, held: Any) -> Iterator[object]:
         cls = type(held)
-        if issubclass(cls, (torch.Tensor, _core.Runner, torch.library.CustomOpDef)):
+        if issubclass(cls, (_core.Runner, torch.library.CustomOpDef)):
             return
-        if cls is types.FunctionType:
+        if issubclass(cls, torch.Tensor):
+            if vars(held):
+                self.watch.add(vars(held), None)
+        elif cls is types.FunctionType:
             yield from self._of_function(held)
         elif cls is types.MethodType:
             yield from (held.__self__, held.__func__)
@@ -67,10 +91,13 @@ class State:
             yield from self._of_instance(held)
 
     def _of_instance(self, held: Any) -> Iterator[object]:
-        if isinstance(held, (list, tuple, dict)) and len(held) <= _LONGEST:
+        if isinstance(held, (list, tuple, dict)) and len(held) <= LONGEST:
             if not isinstance(held, tuple):
                 self.watch.add(held, None)
             yield from list(dict.values(held) if isinstance(held, dict) else held)
+        if snapshot := snapshot_of(held):
+            self._snapshots.append(snapshot)
+            yield from snapshot.parts
         package = (type(held).__module__ or "").partition(".")[0]
         if package in sys.stdlib_module_names and package not in _PLAIN_MODULES:
             return  # loggers and the like change for reasons of their own
@@ -97,17 +124,17 @@ class State:
         if function.__code__.co_filename.startswith(_LIBRARIES):
             return
         yield from (function.__defaults__, function.__kwdefaults__)
-        names = set(_names_in(function.__code__))
-        for held in self._named(function.__globals__, names):
+        names = {name for code in _codes_in(function.__code__) for name in code.co_names}
+        self._attributes_read |= names
+        for held in self._named(function.__globals__, _globals_in(function.__code__)):
             if isinstance(held, types.ModuleType) and _is_users(held):
-                yield from self._named(vars(held), names)
+                yield from self._named(vars(held), names & vars(held).keys())
             yield held
 
     def _named(self, holder: dict[str, Any], names: Iterable[str]) -> list[object]:
-        present = {name for name in names if name in holder}
-        if present:
-            self._names.setdefault(id(holder), (holder, set()))[1].update(present)
-        return [holder[name] for name in present]
+        wanted = set(names)
+        self._names.setdefault(id(holder), (holder, set()))[1].update(wanted)
+        return [holder[name] for name in wanted if name in holder]
 
 
 def watch_containers(containers: Iterable[object]) -> list[_core.Watch]:
@@ -129,8 +156,14 @@ def _is_users(module: types.ModuleType | None) -> bool:
     return isinstance(file, str) and not file.startswith(_LIBRARIES)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
+            yield from _codes_in(constant)
+
+
+@functools.lru_cache(maxsize=1024)
+def _globals_in(code: types.CodeType) -> set[str]:
+    instructions = (each for inner in _codes_in(code) for each in dis.get_instructions(inner))
+    return {each.argval for each in instructions if each.opname.endswith("_GLOBAL")}

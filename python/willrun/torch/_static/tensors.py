@@ -102,12 +102,16 @@ KEEPS_STATE = "it keeps state in Python from one call to the next"
 def describe(value: object) -> str:
     """Of an argument or a tensor that no plan can take."""
     if type(value) not in (hooks.Tensor, hooks.Parameter):
-        return f"an object of type {type(value).__qualname__}"
+        return f"an object of type {type(value).__module__}.{type(value).__qualname__}"
     assert isinstance(value, torch.Tensor)
     if not value.is_cpu:
         return f"a tensor on {value.device}"
-    if value.is_nested or value.layout != torch.strided:
-        return "a nested tensor" if value.is_nested else f"a tensor with the layout {value.layout}"
+    if value.is_nested:
+        return (
+            "a nested tensor, which nn.TransformerEncoder makes unless enable_nested_tensor=False"
+        )
+    if value.layout != torch.strided:
+        return f"a tensor with the layout {value.layout}"
     if hooks.is_lazy(value):
         return "a lazily conjugated or negated tensor"
     return f"a {value.dtype} tensor whose memory cannot be read in place"

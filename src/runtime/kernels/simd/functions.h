@@ -98,8 +98,9 @@ inline void apply(Function function, const Blocks& blocks) {
     case Function::Exp: return apply<1>(blocks, [](V x) { return exponential(x); });
     case Function::Log: return apply<1>(blocks, [](V x) { return xsimd::log(x); });
     case Function::ExpLessOne:
-      return apply<1>(
-          blocks, [](V x) { return xsimd::select(x > V(80.F), exponential(x), xsimd::expm1(x)); });
+      return apply<1>(blocks, [](V x) {
+        return xsimd::copysign(xsimd::select(x > V(80.F), exponential(x), xsimd::expm1(x)), x);
+      });
     case Function::LogOfOnePlus:
       return apply<1>(blocks, [](V x) { return xsimd::select(x == V(0.F), x, xsimd::log1p(x)); });
     case Function::Sin: return apply<1>(blocks, [](V x) { return xsimd::sin(x); });

@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "property.h"
+#include "runtime/arena.h"
+#include "runtime/plan.h"
+
+namespace willrun::runtime {
+namespace {
+
+TEST(Arena, BuffersThatAreAliveTogetherShareNoByte) {
+  expect_property([](const std::vector<std::tuple<uint8_t, uint8_t, uint16_t>>& drawn) {
+    std::vector<Lifetime> lifetimes;
+    lifetimes.reserve(drawn.size());
+    for (const auto& [first, length, bytes] : drawn)
+      lifetimes.push_back({first, size_t{first} + (length % 32U), int64_t{bytes} + 1});
+    const Packing packing = pack_arena(lifetimes, 100);
+    for (size_t i = 0; i < lifetimes.size(); ++i) {
+      const int64_t start = packing.offsets[i];
+      RC_ASSERT(start >= 100 && start % kAlignment == 0);
+      RC_ASSERT(start + lifetimes[i].bytes <= packing.bytes);
+      for (size_t k = 0; k < i; ++k) {
+        RC_ASSERT(lifetimes[i].last < lifetimes[k].first ||
+                  lifetimes[k].last < lifetimes[i].first ||
+                  start + lifetimes[i].bytes <= packing.offsets[k] ||
+                  packing.offsets[k] + lifetimes[k].bytes <= start);
+      }
+    }
+  });
+}
+
+/// `length` operators in a row on 1024 floats, from an input to an output.
+Graph chain_of(const std::string& name, size_t length) {
+  Graph graph{.outputs = {length}};
+  for (size_t i = 0; i <= length; ++i) {
+    graph.buffers.push_back({.origin = i == 0 ? Origin::Input : Origin::Made, .whole = i});
+    graph.values.push_back({i, 0, {1024}, {1}});
+    if (i > 0) graph.nodes.push_back({name, {Tensor{i - 1}}, {i - 1}, {}, {i}, true, true});
+  }
+  return graph;
+}
+
+TEST(Plan, ALongChainOfCallsTakesTurnsInTwoBuffers) {
+  const Plan plan = make_plan(chain_of("sin", 50), {});
+  EXPECT_EQ(plan.steps.size(), 50U);
+  EXPECT_EQ(plan.arena_bytes, 2 * 4096);
+  EXPECT_EQ(plan.homes.back(), Home::Fresh);
+}
+
+TEST(Plan, ElementwiseOperatorsBecomeOneKernel) {
+  for (const KernelSet* kernels : usable_kernel_sets()) {
+    const Plan plan = make_plan(chain_of("neg", 9), {kernels, 1});
+    ASSERT_EQ(plan.steps.size(), 1U);
+    EXPECT_EQ(std::ranges::count(plan.homes, Home::None), 8);
+    std::vector<float> in(1024, 3);
+    std::vector<float> out(1024);
+    std::vector<float> scratch(static_cast<size_t>(plan.arena_bytes) / sizeof(float));
+    const std::array operands = {reinterpret_cast<std::byte*>(out.data()),
+                                 reinterpret_cast<std::byte*>(in.data())};
+    kernels->run(plan.steps.front().kernel.value_or(Kernel{}), {operands.data(), scratch.data()});
+    EXPECT_EQ(out, std::vector<float>(1024, -3));
+  }
+}
+
+TEST(Plan, WhatFollowsFromFrozenWeightsIsFoldedButAnOutputIsNot) {
+  Graph graph = chain_of("sin", 3);
+  graph.buffers.front().origin = Origin::Frozen;
+  const Plan plan = make_plan(graph, {});
+  EXPECT_EQ(plan.prelude.size(), 2U);
+  EXPECT_EQ(plan.homes, (std::vector{Home::Given, Home::Fresh, Home::Constant, Home::Fresh}));
+}
+
+}  // namespace
+}  // namespace willrun::runtime
