@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import CodeType
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch._dynamo import convert_frame, eval_frame, exc, graph_id_filter
@@ -215,7 +215,7 @@ def _compile(
         compiled = compiler(graph, inputs)
     if not callable(compiled):
         raise TypeError(f"{name} returned {type(compiled).__name__}, which cannot be called")
-    return compiled
+    return cast(Compiled, compiled)
 
 
 @contextlib.contextmanager
