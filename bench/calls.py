@@ -1,5 +1,6 @@
 """Times calls side by side in one process."""
 
+import random
 import time
 from collections.abc import Callable, Iterable, Mapping
 from statistics import geometric_mean
@@ -21,9 +22,11 @@ def microseconds(calls: Mapping[str, Callable[[], object]], rounds: int = 100) -
         block(call, 4)
         counts[name] = max(1, int(BLOCK_SECONDS / block(call, 3)))
     samples: dict[str, list[float]] = {name: [] for name in calls}
+    chance = random.Random(0)
     for _ in range(rounds):
-        for name, call in calls.items():
-            samples[name].append(block(call, counts[name]))
+        # Each leaves the caches otherwise for the next.
+        for name in chance.sample(list(calls), len(calls)):
+            samples[name].append(block(calls[name], counts[name]))
     return {name: sorted(times)[rounds // 10] * 1e6 for name, times in samples.items()}
 
 

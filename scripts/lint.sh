@@ -4,9 +4,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 echo "clang-format, shellcheck, ruff, mypy" >&2
-find src include tests examples \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' -o -name '*.cu' -o -name '*.hip' \) -print0 |
+find src include tests examples fuzz \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' -o -name '*.cu' -o -name '*.hip' \) -print0 |
   xargs -0 clang-format-19 --dry-run --Werror
-shellcheck -x run test bench/run .ci/run scripts/*.sh
+shellcheck -x run test bench/run fuzz/run .ci/run scripts/*.sh
 build/venv/bin/ruff check -q
 build/venv/bin/ruff format -q --check
 build/venv/bin/mypy
@@ -22,7 +22,7 @@ tidy() {
 
 echo "clang-tidy" >&2
 gcc_flags=--extra-arg=-Wno-unknown-warning-option
-find src tests/unit -name '*.cpp' ! -path '*/windows/*' | tidy -p build/test "$gcc_flags"
+find src tests/unit fuzz -name '*.cpp' ! -path '*/windows/*' | tidy -p build/test "$gcc_flags"
 echo tests/installed/embedder.cc | tidy -- -std=c++20 -Iinclude
 echo examples/pick_backend.c | tidy -- -std=c99 -Iinclude
 find tests/standins -name '*.cpp' | tidy -- -std=c++20 -Itests/standins -isystem /usr/include/libdrm

@@ -39,6 +39,15 @@ SectionRole role_of(std::string_view name, FileKind kind) {
   return SectionRole::None;
 }
 
+/// Each is read by itself, so many over the same bytes would take time without end.
+void refuse_piled_sections(const HostLayout& layout, uint64_t file_size) {
+  uint64_t total = 0;
+  for (const HostSection& section : layout.sections) {
+    total += std::min(section.extent.size, file_size);
+    if (total / 2 > file_size) throw Error("corrupt: its sections overlap");
+  }
+}
+
 }  // namespace
 
 bool BinaryReader::reads(FileType type) {
@@ -81,6 +90,7 @@ void BinaryReader::add_host_file(Source& source, FileType type) {
     finder.scan_ahead();
   }
   HostLayout layout = elf ? read_elf_layout(source) : read_coff_layout(source);
+  refuse_piled_sections(layout, source.size());
   add_sections(layout, finder);
   for (const HostSection& section : layout.sections) {
     if (role_of(section.name, layout.kind) == SectionRole::Kpack)

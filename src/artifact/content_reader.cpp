@@ -45,8 +45,10 @@ Place Place::member(const std::string& name) const {
 
 bool ContentReader::read(Source& source, const Place& place, Artifact& into) const {
   if (place.depth > kDeepestNesting) {
-    throw Error(formatted("archives are nested more than {} deep", kDeepestNesting));
+    throw Error(
+        formatted("archives are nested more than {} deep, which is the limit", kDeepestNesting));
   }
+  source.allowance()->count_path(place.path);
   if (is_kernel_index(place.path)) into.kernel_indexes.push_back(place.path);
   const Identity identity = identify(source);
   if (BinaryReader::reads(identity.type)) {
@@ -73,11 +75,12 @@ bool ContentReader::read(Source& source, const Place& place, Artifact& into) con
 }
 
 void ContentReader::guarded(const std::string& path, Artifact& into,
-                            const std::function<void()>& read_part) {
+                            const std::function<void()>& read_part, Part part) {
   const size_t files_before = into.files.size();
   try {
     read_part();
   } catch (const Error& error) {
+    if (part == Part::Member && dynamic_cast<const LimitError*>(&error) != nullptr) throw;
     // What was read before a checksum failed cannot be trusted.
     into.files.resize(files_before);
     into.problems.push_back({path, error.what()});

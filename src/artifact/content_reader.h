@@ -28,9 +28,10 @@ class ContentReader {
   /// Throws Error where the bytes are damaged. Returns whether they were of any interest.
   bool read(Source& source, const Place& place, Artifact& into) const;
 
-  /// Runs `read_part`, and records its failure as a problem of `path`.
+  enum class Part : uint8_t { Member, File };
+  /// Runs `read_part`, and records its failure as a problem of `path`. A limit is its file's.
   static void guarded(const std::string& path, Artifact& into,
-                      const std::function<void()>& read_part);
+                      const std::function<void()>& read_part, Part part = Part::Member);
 
   /// Reads parts of these sizes on several threads, the largest first, and adds them in their own
   /// order.

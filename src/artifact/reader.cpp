@@ -43,10 +43,14 @@ void read_folder(const ContentReader& reader, const Progress& report, Artifact& 
           uncounted -= bytes;
           progress.add(bytes);
         };
-        ContentReader::guarded(file.path, part, [&] {
-          FileSource source(std::make_shared<host::File>(artifact.path + "/" + file.path), count);
-          reader.read(source, Place{}.member(file.path), part);
-        });
+        ContentReader::guarded(
+            file.path, part,
+            [&] {
+              FileSource source(std::make_shared<host::File>(artifact.path + "/" + file.path),
+                                count);
+              reader.read(source, Place{}.member(file.path), part);
+            },
+            ContentReader::Part::File);
         count(uncounted);
       });
 }

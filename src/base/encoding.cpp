@@ -99,6 +99,17 @@ std::string decode_text(std::string_view bytes) {
   return std::string(bytes);
 }
 
+std::string without_colour(std::string_view text) {
+  constexpr std::string_view kStart = "\033[";
+  std::string plain;
+  for (size_t at = text.find(kStart); at != std::string_view::npos; at = text.find(kStart)) {
+    plain += text.substr(0, at);
+    const size_t last = text.find_first_not_of("0123456789;:?", at + kStart.size());
+    text.remove_prefix(last == std::string_view::npos ? text.size() : last + 1);
+  }
+  return plain.append(text);
+}
+
 std::string valid_utf8(std::string_view text) { return escape(text, false); }
 
 std::string printable(std::string_view text) { return escape(text, true); }

@@ -8,6 +8,9 @@ namespace willrun {
 /// A text file's content as UTF-8, whether it was saved with a byte-order mark or as UTF-16.
 std::string decode_text(std::string_view bytes);
 
+/// Without a terminal's colour codes, and the others that start as they do.
+std::string without_colour(std::string_view text);
+
 /// `text` with every byte that is not valid UTF-8 written as \xNN.
 std::string valid_utf8(std::string_view text);
 

@@ -17,15 +17,31 @@ std::string_view unfenced(std::string_view text) {
   return inside.substr(std::min(inside.find('\n'), inside.size()));
 }
 
+/// A terminal breaks a line at its width, and a chat tool at a space, which it drops.
+std::string unwrapped(std::string_view text) {
+  const auto lines = split(text, "\r\n");
+  size_t width = 0;
+  for (const std::string_view line : lines) width = std::max(width, character_count(line));
+  std::string joined;
+  for (const std::string_view line : lines) {
+    joined += line;
+    if (character_count(line) < width && !line.ends_with(' ')) joined += ' ';
+  }
+  return joined;
+}
+
 Json parse_json(std::string_view content) {
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
     if (depth > kDeepestNesting)
       throw Error(formatted("its JSON is nested more than {} deep", kDeepestNesting));
     return true;
   };
+  const std::string plain = without_colour(decode_text(content));
   try {
-    return Json::parse(unfenced(decode_text(content)), limit_depth, true, /*ignore_comments=*/true);
+    return Json::parse(unfenced(plain), limit_depth, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
+    Json mended = Json::parse(unwrapped(unfenced(plain)), limit_depth, false);
+    if (!mended.is_discarded()) return mended;
     const std::string_view message = error.what();
     throw Error(formatted("not valid JSON: {}", message.substr(message.find("] ") + 2)));
   }

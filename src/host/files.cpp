@@ -12,14 +12,26 @@
 
 namespace willrun::host {
 
+namespace {
+
+void check_size(uint64_t size, size_t limit) {
+  if (size <= limit) return;
+  const bool is_large = limit >= 1U << 20U;
+  throw Error(formatted("larger than the limit of {} {}", limit >> (is_large ? 20U : 10U),
+                        is_large ? "MiB" : "KiB"));
+}
+
+}  // namespace
+
 std::string read_file(const std::string& path, size_t limit) {
   const File file(path);
+  check_size(file.size(), limit);
   std::string content;
   std::array<char, 4096> block{};
   // The files of /sys and /proc do not know their size.
   while (const size_t length = file.read_at(content.size(), block)) {
     content.append(block.data(), length);
-    if (content.size() > limit) throw Error(formatted("larger than the limit of {} bytes", limit));
+    check_size(content.size(), limit);
   }
   return content;
 }
@@ -34,7 +46,7 @@ std::string read_stream(const std::string& path, size_t limit) {
   std::array<char, 4096> block{};
   while (stream != nullptr && std::feof(stream) == 0 && std::ferror(stream) == 0) {
     content.append(block.data(), std::fread(block.data(), 1, block.size(), stream));
-    if (content.size() > limit) throw Error(formatted("larger than the limit of {} bytes", limit));
+    check_size(content.size(), limit);
   }
   if (stream == nullptr || std::ferror(stream) != 0) throw Error("it cannot be read");
   return content;

@@ -17,7 +17,7 @@ constexpr std::string_view kSubject = "{}";
 
 bool is_space(char c) { return kSpace.find(c) != std::string_view::npos; }
 
-/// Without colour codes, and with what editors and chat tools make of spaces and quotes undone.
+/// With what editors and chat tools make of spaces and quotes undone.
 std::string plain_text(std::string_view text) {
   constexpr std::array<std::pair<std::string_view, char>, 8> kTypography = {{{"\u00a0", ' '},
                                                                              {"\u202f", ' '},
@@ -30,11 +30,6 @@ std::string plain_text(std::string_view text) {
   std::string plain;
   plain.reserve(text.size());
   while (!text.empty()) {
-    if (consume_prefix(text, "\033[")) {
-      const size_t last = text.find_first_not_of("0123456789;:?");
-      text.remove_prefix(last == std::string_view::npos ? text.size() : last + 1);
-      continue;
-    }
     const bool is_ordinary = text.front() >= ' ' && text.front() <= '~';
     const auto* known = is_ordinary ? nullptr : find_first(kTypography, [&](const auto& each) {
       return text.starts_with(each.first);
@@ -54,7 +49,7 @@ std::string squeeze(std::string_view text) {
 }  // namespace
 
 Log::Log(std::string_view bytes)
-    : text_(plain_text(decode_text(bytes))), squeezed_(squeeze(text_)) {
+    : text_(plain_text(without_colour(decode_text(bytes)))), squeezed_(squeeze(text_)) {
   offsets_.reserve(squeezed_.size());
   for (size_t at = 0; at < text_.size(); ++at) {
     if (!is_space(text_[at])) offsets_.push_back(static_cast<uint32_t>(at));

@@ -265,7 +265,14 @@ class Parser {
 }  // namespace
 
 RuleList parse_rules(const RuleText& input, const Catalog& catalog) {
-  return Parser(input, catalog).parse();
+  constexpr size_t kLongest = 1U << 20U;
+  if (input.text.size() > kLongest)
+    throw Error(formatted("{}: the rules pass the limit of {} bytes", input.source, kLongest));
+  if (input.dialect != Dialect::Willrun) return Parser(input, catalog).parse();
+  RuleText plain = input;  // as it may come from a file, or be copied from a terminal
+  plain.text = without_colour(input.text);
+  if (plain.text.starts_with("\ufeff")) plain.text.erase(0, 3);
+  return Parser(plain, catalog).parse();
 }
 
 }  // namespace willrun

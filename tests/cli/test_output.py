@@ -141,11 +141,11 @@ def test_colour_follows_the_terminal(put):
 
 
 def test_a_long_read_shows_progress_only_on_a_terminal(put):
-    # Frames of zeros: a small file that takes a second or more to read.
+    # Frames of zeros that take a second or more to read, and padding to stay within the limit.
     header = tarfile.TarInfo("zeros")
-    header.size = 16 << 30
-    noise = b"\x50\x2a\x4d\x18" + (4096).to_bytes(4, "little") + bytes(4096)
-    frames = (f.zstd(bytes(16 << 20)) + noise) * 1024
+    header.size = 8 << 30
+    noise = b"\x50\x2a\x4d\x18" + (96 << 10).to_bytes(4, "little") + bytes(96 << 10)
+    frames = (f.zstd(bytes(16 << 20)) + noise) * 512
     path = put(f.zstd(header.tobuf()) + frames + f.zstd(bytes(1024)), "big.tar.zst")
     assert re.search(r"\rreading big.tar.zst \d+%", on_terminal("inspect", path))
     assert run("inspect", path).stderr == ""

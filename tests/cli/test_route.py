@@ -176,3 +176,10 @@ def test_text_stays_text():
     done = run("route", "--backends", "0:\x1b[31mred")
     assert "\x1b" not in done.stdout + done.stderr
     assert routes("backends", '0:"\\\x1b', 0) == ['"\\\x1b']
+
+
+def test_rules_as_they_come_from_a_windows_file_or_a_terminal():
+    saved = "\ufeff\x1b[1m0\x1b[0m:eager;\r\n1-3:inductor\r\n"
+    assert run_json("route", "--backends", saved) == run_json(
+        "route", "--backends", "0:eager;1-3:inductor"
+    )

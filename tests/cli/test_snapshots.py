@@ -5,6 +5,7 @@ import re
 import resource
 import signal
 import socket
+import textwrap
 
 import pytest
 
@@ -109,6 +110,21 @@ def test_as_windows_saves_it(machine, put, encoding):
         Devices(put(text.replace("\n", "\r\n").encode(encoding), "a.json")).all
         == Devices(put(text, "b.json")).all
     )
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda line: line.replace('"', '\x1b[1;34m"\x1b[0m'),
+        lambda line: "\n".join(line[at : at + 37] for at in range(0, len(line), 37)),
+        lambda line: textwrap.fill(line, 61, break_long_words=False, break_on_hyphens=False),
+    ],
+    ids=["coloured", "wrapped by a terminal", "wrapped at spaces"],
+)
+def test_as_a_terminal_or_a_chat_shows_it(machine, put, save):
+    text = run("snapshot", "--on", machine).stdout
+    saved = "\n".join(map(save, text.splitlines()))
+    assert Devices(put(saved, "a.json")).all == Devices(put(text, "b.json")).all
 
 
 def test_as_it_is_copied_from_a_bug_report(machine, put):

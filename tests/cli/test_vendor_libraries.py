@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -209,16 +208,6 @@ def test_a_gpu_that_fell_off_the_bus(here):
     assert "fallen off the bus" in found.says("device-error")
 
 
-def probes_still_running(folder):
-    def names_it(process):
-        try:
-            return str(folder).encode() in (process / "cmdline").read_bytes()
-        except OSError:
-            return False
-
-    return [process for process in Path("/proc").glob("[0-9]*") if names_it(process)]
-
-
 @pytest.mark.parametrize("library", FIRST_CALLS)
 @pytest.mark.parametrize(
     ("action", "code"),
@@ -238,7 +227,7 @@ def test_a_bad_library_costs_only_its_own_facts(here, tmp_path, library, action,
     assert found.column("vendor") == [
         vendor for vendor in ("nvidia", "nvidia", "amd", "intel") if vendor != lost
     ]
-    assert probes_still_running(tmp_path / "lib") == []
+    assert s.probes_still_running(tmp_path / "lib") == []
 
 
 def test_what_came_before_a_crash_is_kept(here):

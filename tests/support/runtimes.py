@@ -1,11 +1,9 @@
 """The static runtime's entries, and comparisons with eager."""
 
-import dataclasses
-
 import torch
 from torch.utils._pytree import tree_leaves
 
-from willrun.torch import static
+from willrun.torch import Static, static
 
 
 class Compiled:
@@ -37,10 +35,14 @@ class Compiled:
 ENTRIES = {"direct": lambda model, exact: static(model, exact=exact), "backend": Compiled}
 
 
+class _Unrivalled(Static):
+    def _rival_threads(self):
+        return 0
+
+
 def always_on_kernels(function, freeze=False):
-    fast = static(function, freeze=freeze)
-    fast._options = dataclasses.replace(fast._options, at_any_size=True)
-    return fast
+    """Also at the sizes where ATen is faster."""
+    return _Unrivalled(function, False, freeze)
 
 
 def ways(fast):

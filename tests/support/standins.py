@@ -1,6 +1,7 @@
 """Scripts for the stand-in vendor library, and the library under each vendor's name."""
 
 import shutil
+from pathlib import Path
 
 from support.compilers import build
 from support.program import ROOT
@@ -135,3 +136,13 @@ def hip(gpus, version=60342131):
 
 def level_zero(gpus):
     return listed("ze", gpus, driver=0x01067A3E)
+
+
+def probes_still_running(folder):
+    def names_it(process):
+        try:
+            return str(folder).encode() in (process / "cmdline").read_bytes()
+        except OSError:
+            return False
+
+    return [process for process in Path("/proc").glob("[0-9]*") if names_it(process)]

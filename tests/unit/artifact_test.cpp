@@ -26,7 +26,8 @@ std::string sample(size_t size) {
 /// Counts how often a decoder starts from the beginning.
 class CountingSource final : public Source {
  public:
-  explicit CountingSource(std::string data) : data_(std::move(data)) {}
+  explicit CountingSource(std::string data)
+      : Source(std::make_shared<Allowance>(data.size())), data_(std::move(data)) {}
   uint64_t size() override { return data_.size(); }
   std::string_view fetch(uint64_t offset, size_t least, size_t useful) override {
     if (offset == 0) ++starts;

@@ -30,9 +30,14 @@ uint64_t for_each_ar_member(Source& source, uint64_t offset, const MemberVisitor
       content = {content.offset + length, content.size - length};
     } else if (const auto index =
                    name.starts_with('/') ? parse_number(name.substr(1)) : std::nullopt) {
-      const std::string_view rest = Bytes(long_names, at).c_string(*index);
+      if (*index >= long_names.size()) throw FormatError("corrupt archive member name", at);
+      // GNU's table has no NULs, and to search all of it for each member would be quadratic.
+      std::string_view rest =
+          std::string_view(long_names).substr(*index, Allowance::kLongestName + 1);
+      rest = rest.substr(0, rest.find('\0'));
       name = base_name(rest.substr(0, rest.find("/\n")));
     }
+    source.allowance()->count_member(name);
     if (!name.starts_with('/')) {
       if (name.ends_with('/')) name.pop_back();
       visit(name, content);

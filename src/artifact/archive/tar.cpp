@@ -102,6 +102,7 @@ void for_each_tar_member(Source& tar, const MemberVisitor& visit) {
       throw Error("it holds a sparse file, which willrun does not read; unpack it first");
     } else if (type != 'K') {
       std::string name = overrides.name.value_or(header_name(header));
+      tar.allowance()->count_member(name);
       if (name.starts_with("./")) name.erase(0, 2);
       if (type == '0' || type == '\0' || type == '7') visit(name, content);
       overrides = {};

@@ -105,6 +105,7 @@ std::vector<ZipEntry> read_zip_directory(Source& zip) {
     const size_t comment_size = fixed.u16(32);
     const Bytes variable = zip.read(at + kFixedSize, name_size + extra_size, "a member's name");
     entry.name = variable.slice(0, name_size).text();
+    zip.allowance()->count_member(entry.name);
     std::ranges::replace(entry.name, '\\', '/');  // as older Windows tools write them
     apply_zip64_fields(variable.slice(name_size, extra_size), entry);
     at += kFixedSize + name_size + extra_size + comment_size;

@@ -84,7 +84,7 @@ std::string unpack(Source& source, const Payload& payload, uint64_t most = kLarg
 /// Empty where the payload is in a form that only the driver reads.
 std::optional<Blob> open_cubin(Source& source, const Payload& payload) {
   try {
-    MemorySource cubin(unpack(source, payload));
+    MemorySource cubin(unpack(source, payload), source.allowance());
     return read_cubin(cubin);
   } catch (const FormatError&) {
     return std::nullopt;

@@ -79,6 +79,7 @@ std::unique_ptr<Decoder> make_decoder(Codec codec, Source& source, Extent compre
 std::string decode_front(Codec codec, Source& source, Extent compressed, size_t most) {
   std::string front(most, '\0');
   front.resize(make_decoder(codec, source, compressed)->read(front));
+  source.allowance()->spend(front.size());
   return front;
 }
 

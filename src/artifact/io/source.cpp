@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kChunkSize = 128U << 10U;
 // Covers a container's header and its first entry, and costs no more than a shorter read.
 constexpr size_t kSmallestFileRead = 512;
+// What a step of a parser counts as, so that no file can have one go over its bytes without end.
+constexpr uint64_t kBytesForAStep = 1024;
 
 [[noreturn]] void throw_truncated(std::string_view what, uint64_t offset) {
   throw FormatError(formatted("truncated: no room for {}", what), offset);
@@ -18,6 +20,7 @@ constexpr size_t kSmallestFileRead = 512;
 }  // namespace
 
 Bytes Source::peek(uint64_t offset, size_t size) {
+  allowance_->spend(std::max<uint64_t>(size, kBytesForAStep));
   return Bytes(fetch(offset, size, size).substr(0, size), offset);
 }
 
@@ -31,6 +34,7 @@ Bytes Source::read(uint64_t offset, uint64_t size, std::string_view what) {
 }
 
 std::string_view Source::chunk(Extent extent, size_t least) {
+  allowance_->spend(kBytesForAStep);
   const size_t useful = std::min<uint64_t>(extent.size, kChunkSize);
   return fetch(extent.offset, std::min(least, useful), useful).substr(0, extent.size);
 }
@@ -49,6 +53,7 @@ std::string_view FileSource::fetch(uint64_t offset, size_t least, size_t useful)
   least = std::min<uint64_t>(least, left);
   if (offset < buffered_.offset || !fits(offset - buffered_.offset, least, buffered_.size)) {
     const size_t length = std::min<uint64_t>(std::max({least, useful, kSmallestFileRead}), left);
+    allowance()->spend(length);
     if (buffer_.size() < length) buffer_.resize(length);
     buffered_ = {};
     if (file_->read_at(offset, {buffer_.data(), length}) < length) {
@@ -61,7 +66,7 @@ std::string_view FileSource::fetch(uint64_t offset, size_t least, size_t useful)
 }
 
 std::unique_ptr<Source> FileSource::clone() const {
-  return std::make_unique<FileSource>(file_, on_read_);
+  return std::make_unique<FileSource>(file_, on_read_, allowance());
 }
 
 std::string_view SliceSource::fetch(uint64_t offset, size_t least, size_t useful) {

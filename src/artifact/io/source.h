@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "artifact/io/allowance.h"
 #include "base/bytes.h"
 #include "host/files.h"
 
@@ -28,7 +29,7 @@ class Source {
   static constexpr uint64_t kLargestRead = 256U << 20U;
   static constexpr uint64_t kUnlimited = std::numeric_limits<uint64_t>::max();
 
-  Source() = default;
+  explicit Source(std::shared_ptr<Allowance> allowance) : allowance_(std::move(allowance)) {}
   virtual ~Source() = default;
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
@@ -58,11 +59,19 @@ class Source {
   std::string_view chunk(Extent extent, size_t least = 1);
   /// Throws unless `extent` lies inside.
   void require(Extent extent, std::string_view what);
+
+  /// That of the file which these bytes come from.
+  [[nodiscard]] const std::shared_ptr<Allowance>& allowance() const { return allowance_; }
+
+ private:
+  std::shared_ptr<Allowance> allowance_;
 };
 
 class MemorySource final : public Source {
  public:
-  explicit MemorySource(std::string data) : data_(std::move(data)) {}
+  explicit MemorySource(std::string data, std::shared_ptr<Allowance> allowance = nullptr)
+      : Source(allowance ? std::move(allowance) : std::make_shared<Allowance>(data.size())),
+        data_(std::move(data)) {}
   uint64_t size() override { return data_.size(); }
   std::string_view fetch(uint64_t offset, size_t least, size_t useful) override;
 
@@ -76,8 +85,11 @@ class FileSource final : public Source {
  public:
   using OnRead = std::function<void(uint64_t bytes)>;
 
-  FileSource(std::shared_ptr<const host::File> file, OnRead on_read)
-      : file_(std::move(file)), on_read_(std::move(on_read)) {}
+  FileSource(std::shared_ptr<const host::File> file, OnRead on_read,
+             std::shared_ptr<Allowance> allowance = nullptr)
+      : Source(allowance ? std::move(allowance) : std::make_shared<Allowance>(file->size())),
+        file_(std::move(file)),
+        on_read_(std::move(on_read)) {}
   uint64_t size() override { return file_->size(); }
   std::string_view fetch(uint64_t offset, size_t least, size_t useful) override;
   [[nodiscard]] std::unique_ptr<Source> clone() const override;
@@ -92,7 +104,8 @@ class FileSource final : public Source {
 /// A part of another source, which must outlive it.
 class SliceSource final : public Source {
  public:
-  SliceSource(Source& whole, Extent extent) : whole_(&whole), extent_(extent) {}
+  SliceSource(Source& whole, Extent extent)
+      : Source(whole.allowance()), whole_(&whole), extent_(extent) {}
   uint64_t size() override { return extent_.size; }
   std::string_view fetch(uint64_t offset, size_t least, size_t useful) override;
   [[nodiscard]] uint64_t lookback() const override { return whole_->lookback(); }

@@ -65,6 +65,7 @@ void StreamSource::decode_next_block() {
     ++first_in_window_;
   }
   try {
+    if (decoded_ > 0) allowance()->expect(expected_.size.value_or(0));
     if (!decoder_) decoder_ = make_decoder(codec_, *source_, compressed_);
     // One byte more than is expected shows a stream that runs on.
     const uint64_t left = expected_.size.value_or(kUnlimited) - decoded_;
@@ -72,6 +73,7 @@ void StreamSource::decode_next_block() {
     buffer.resize(room);
     buffer.resize(decoder_->read(buffer));
     decoded_ += buffer.size();
+    allowance()->spend(buffer.size());
     if (expected_.crc32) crc32_ = update_crc32(crc32_, buffer);
     if (buffer.size() < room || buffer.size() > left) check_end();
   } catch (const Error&) {

@@ -25,7 +25,11 @@ class StreamSource final : public Source {
   };
 
   StreamSource(Codec codec, Source& source, Extent compressed, Expected expected)
-      : codec_(codec), source_(&source), compressed_(compressed), expected_(expected) {}
+      : Source(source.allowance()),
+        codec_(codec),
+        source_(&source),
+        compressed_(compressed),
+        expected_(expected) {}
 
   /// Decodes to the end unless the size was given.
   uint64_t size() override;

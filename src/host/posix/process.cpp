@@ -1,4 +1,5 @@
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <system_error>
 
@@ -13,6 +14,8 @@
 namespace willrun::host {
 
 std::vector<std::string> program_arguments(std::span<char*> arguments) {
+  // A quota is then an error like a full disk. A handler, unlike ignoring it, is not inherited.
+  static_cast<void>(std::signal(SIGXFSZ, [](int /*signal*/) {}));
   return {arguments.begin() + (arguments.empty() ? 0 : 1), arguments.end()};
 }
 

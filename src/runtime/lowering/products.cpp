@@ -104,10 +104,12 @@ void multiply(Site& site, bool has_bias) {
   const Matrices left(site.value(reads[0]));
   const Matrices right = as_matrices(site.value(reads[1]));
   const int64_t work = result.count() * left.columns;
-  const bool can_pack_once =
-      site.buffer(reads[1]).origin == Origin::Frozen && right.batch.rank() == 0;
-  const bool is_in_order = can_pack_once || right.transposed().has_contiguous_rows();
-  const bool is_small = right.rows * right.columns <= 128 * 128;
+  const bool is_small = right.rows * right.columns <= int64_t{128} * 128;
+  const bool runs_along_depth = right.transposed().has_contiguous_rows();
+  // Large weights stream from memory faster as they are than as panels.
+  const bool can_pack_once = site.buffer(reads[1]).origin == Origin::Frozen &&
+                             right.batch.rank() == 0 && (is_small || !runs_along_depth);
+  const bool is_in_order = can_pack_once || runs_along_depth;
   if (is_in_order ? is_small || left.rows <= most_linear_rows(site.lanes())
                   : left.rows == 1 && right.has_contiguous_rows()) {
     site.require_faster(Family::Linear, work);

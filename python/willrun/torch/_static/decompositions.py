@@ -35,7 +35,7 @@ def decomposition_of(operator: Operator, exact: bool) -> Callable[..., Any] | No
         return functools.partial(operator.overload._op_dk, COMPOSITE)
     if operator.name == "embedding":
         return _embedding
-    return None if exact else _INEXACT.get(operator.name)
+    return (_WITHOUT_KERNELS if exact else _INEXACT).get(operator.name)
 
 
 def _matmul(left: torch.Tensor, right: torch.Tensor) -> Any:
@@ -50,6 +50,19 @@ def _embedding(weight: torch.Tensor, indices: torch.Tensor, *_for_gradients: obj
         return NotImplemented
     rows = weight.index_select(0, indices.reshape(-1))
     return rows.view(*indices.shape, weight.shape[1])
+
+
+def _addmm(bias: torch.Tensor, left: torch.Tensor, right: torch.Tensor, **scales: Any) -> Any:
+    if bias.dim() != 1:
+        return NotImplemented
+    return torch.addmm(bias.expand(len(left), right.shape[-1]), left, right, **scales)
+
+
+def _mean(x: torch.Tensor, axes: list[int] | None, keep: bool = False, dtype: object = None) -> Any:
+    if dtype is not None or not axes or not _is_plain(x):
+        return NotImplemented
+    total = x.sum(axes, keep)
+    return total / (x.numel() // total.numel())
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:
@@ -127,6 +140,8 @@ def _group_norm(
     return normal * weight.view(each_channel) + bias.view(each_channel)
 
 
+# As ATen does them, less the view or the tensor of a number that it would make in each call.
+_WITHOUT_KERNELS: dict[str, Callable[..., Any]] = {"addmm": _addmm, "mean.dim": _mean}
 # Opened for our kernels' sake. They round otherwise than ATen.
 _INEXACT: dict[str, Callable[..., Any]] = {
     "_native_multi_head_attention": _attention,

@@ -34,7 +34,6 @@ class Options:
     exact: bool = False
     freeze: bool = False
     wrappers: ModuleType | None = None
-    at_any_size: bool = False  # takes our kernels where ATen is faster too, to test and time them
 
 
 class Abandoned(BaseException):
@@ -234,6 +233,7 @@ class Recorder(calls.Mode):
         )
         if self._can_write_out(node, made):
             quick = calls.out_call(operator, call, made, self._options.wrappers)
+            before.update({key: self._tensors.as_a_view(each) for key, each in before.items()})
             node.out_call = quick and quick.with_tensors(as_argument)
         elif writes and (quick := calls.wrapped_in_place(operator, call, self._options.wrappers)):
             node.call = quick.with_tensors(as_argument)

@@ -45,6 +45,10 @@ class Runner(_core.Runner):
     def _reported(self) -> None:
         """Called when `_operators` or `_obstacles` has changed."""
 
+    def _rival_threads(self) -> int:
+        """How many ATen would use, against which each of our kernels must win."""
+        return int(torch.get_num_threads())
+
     def _eager(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         return self._function(*args, **kwargs or {})
 
@@ -126,8 +130,7 @@ class Runner(_core.Runner):
 
     def _compile(self, trace: Trace) -> _core.Program:
         widest = None if self._options.exact else os.environ.get("ATEN_CPU_CAPABILITY", "")
-        threads = 0 if self._options.at_any_size else torch.get_num_threads()
-        program = _core.Program(trace, widest, threads)
+        program = _core.Program(trace, widest, self._rival_threads())
         counts = Counter(zip((node.name for node in trace.nodes), program.ways(), strict=True))
         counts.update({(name, "view"): count for name, count in trace.views.items()})
         self._operators = {}

@@ -59,6 +59,13 @@ class Tensors:
             self._trace.values.append(value)
         return self._values[value]
 
+    def as_a_view(self, value: int) -> int:
+        """The runtime pins its own views of a weight, but not the user's tensor."""
+        if self._trace.buffer_of(value).tensor is None:
+            return value
+        self._trace.values.append(self._trace.values[value])
+        return len(self._trace.values) - 1
+
     def is_given(self, tensor: torch.Tensor) -> bool:
         """Whether it is an input or a weight itself, and no view of one."""
         given = self._given.get(self.buffer(tensor))

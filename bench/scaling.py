@@ -1,0 +1,69 @@
+"""Time and memory at the usual size and at ten times that, which may cost ten times as much."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import WILLRUN, Command, Contender, median_seconds, print_header, print_row
+
+from support import formats as f
+from support.environments import Environment
+from support.roots import Root
+
+LIBRARY = f.cuda_library("sm_80", needed=["libcudart.so.12"])
+SLACK = 1.3  # for noise, and for what no longer fits in a cache
+
+
+def files(folder: Path, count: int) -> Command:
+    for i in range(count):
+        (folder / f"lib{i}.so").write_bytes(LIBRARY)
+    return ["check", folder, "--on", "sm_75"]
+
+
+def members(folder: Path, count: int) -> Command:
+    (folder / "k.whl").write_bytes(f.zip_of({f"k/lib{i}.so": LIBRARY for i in range(count)}))
+    return ["check", folder / "k.whl", "--on", "sm_75"]
+
+
+def packages(folder: Path, count: int) -> Command:
+    venv = Environment(folder / "env")
+    for i in range(count):
+        venv.install(f"p{i}", "1", {f"p{i}/lib{i}.so": LIBRARY}, [f"p{i // 2}"])
+    return ["check", venv.folder, "--on", "sm_75"]
+
+
+def devices(folder: Path, count: int) -> Command:
+    root = Root(folder)
+    for i in range(count):
+        root.amd(i + 1, i // 8 + 1, function=i % 8)
+    return ["devices", "--on", folder]
+
+
+def rules(_folder: Path, count: int) -> Command:
+    return ["route", "--inductor", ";".join(f"{2 * i}-{2 * i + 1}:a={i}" for i in range(count))]
+
+
+def log_lines(folder: Path, count: int) -> Command:
+    (folder / "log").write_text(
+        "step 1: error: no kernel image is available for execution\n" * count
+    )
+    return ["why", folder / "log", "--on", "sm_75"]
+
+
+def compare(make: Callable[[Path, int], Command], usual: int) -> bool:
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        commands = [make(Path(small), usual), make(Path(large), 10 * usual)]
+        both = [Contender([WILLRUN, *each, "--json"]) for each in commands]
+        seconds, peaks = median_seconds(both, rounds=3), [each.peak_mib() for each in both]
+    ratios = [seconds[1] / seconds[0], peaks[1] / peaks[0]]
+    name = f"{usual:,} {make.__name__.replace('_', ' ')}"
+    print_row(name, f"{seconds[0] * 1000:.0f} ms", *(f"{each:.1f}" for each in ratios))
+    return max(ratios) <= 10 * SLACK
+
+
+if __name__ == "__main__":
+    print_header("Usual size", "Time", "Times that for ten times the size", "Times the memory")
+    sizes = {files: 1000, members: 2000, packages: 300, devices: 64, rules: 500, log_lines: 50_000}
+    met = [compare(make, usual) for make, usual in sizes.items()]
+    sys.exit(not all(met))

@@ -1,0 +1,171 @@
+"""Hostile files, read under caps on memory and processor time."""
+
+import json
+import os
+import resource
+import struct
+import tarfile
+import zlib
+
+import pytest
+
+from support import formats as f
+from support.program import PROGRAM, run
+
+MIB, GIB = 1 << 20, 1 << 30
+LIBRARY = f.cuda_library("sm_80")
+# The sanitizers reserve terabytes of addresses, and are several times slower.
+IS_SANITIZED = PROGRAM.parent.name in ("sanitize", "threads")
+
+
+def cap():
+    seconds = 200 if IS_SANITIZED else 30
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+    if not IS_SANITIZED:
+        resource.setrlimit(resource.RLIMIT_AS, (GIB, GIB))
+
+
+def capped(*arguments, **options):
+    return run(*arguments, preexec_fn=cap, **options)
+
+
+def assert_refused(path, cause):
+    done = capped("check", path, "--on", "sm_80")
+    assert done.returncode == 2
+    assert cause in done.stderr
+
+
+def zip_of_one(packed, size, method=8):
+    """With zip64 sizes, and no checksum that could be reached."""
+    name, extra = b"libk.so", struct.pack("<HHQ", 1, 8, size)
+    fields = struct.pack("<HHHIIII", 45, 0, method, 0, 0, len(packed), 0xFFFFFFFF)
+    local = b"PK\3\4" + fields + struct.pack("<HH", len(name), 0) + name + packed
+    entry = b"PK\1\2--" + fields + struct.pack("<HH14x", len(name), len(extra)) + name + extra
+    return local + entry + b"PK\5\6" + struct.pack("<4xHHIIH", 1, 1, len(entry), len(local), 0)
+
+
+def tar_header(name, size=0, style=tarfile.GNU_FORMAT):
+    header = tarfile.TarInfo(name)
+    header.size = size
+    return header.tobuf(style)
+
+
+@pytest.fixture(scope="module")
+def zeros():
+    """A zstd frame of 64 MiB."""
+    return f.zstd(bytes(64 * MIB))
+
+
+def test_a_zip_bomb(put):
+    packer = zlib.compressobj(9, wbits=-15)
+    front = packer.compress(LIBRARY) + packer.flush(zlib.Z_FULL_FLUSH)
+    block = packer.compress(bytes(16 * MIB)) + packer.flush(zlib.Z_FULL_FLUSH)
+    bomb = zip_of_one(front + block * 1024 + packer.flush(), len(LIBRARY) + 16 * GIB)
+    assert_refused(put(bomb, "bomb.whl"), "passes the limit of")
+
+
+def test_a_zstd_bomb(put, zeros):
+    bomb = f.zstd(tar_header("zeros", 128 * GIB)) + zeros * 2048
+    assert_refused(put(bomb, "bomb.tar.zst"), "passes the limit of")
+
+
+def test_many_small_bombs_share_one_limit(put, zeros):
+    member = f.zstd(tar_header("zeros", GIB)) + zeros * 16 + f.zstd(bytes(1024))
+    bomb = f.zip_of({f"{i}.tar.zst": member for i in range(200)})
+    assert_refused(put(bomb, "bombs.zip"), "passes the limit of")
+
+
+def test_a_bomb_in_a_folder_hides_no_other_file(put, zeros):
+    put(zip_of_one(f.zstd(LIBRARY) + zeros * 100, 1 << 40, 93), "folder/bomb.zip")
+    done = capped("inspect", put(LIBRARY, "folder/libk.so").parent, "--json")
+    document = json.loads(done.stdout)
+    assert [file["path"] for file in document["files"]] == ["libk.so"]
+    assert "passes the limit of" in document["findings"][0]["message"]
+
+
+def test_magic_numbers_without_end(put):
+    frame = f.zstd(f.fatbin("sm_80")[:4] * (4 * MIB))
+    assert_refused(put(f.zstd(LIBRARY) + frame * 64), "passes the limit of")
+
+
+def test_too_many_members(put):
+    padding = b"\x50\x2a\x4d\x18" + struct.pack("<I", 64 * MIB) + bytes(64 * MIB)
+    members = f.zstd(tar_header("a") * 10_000) * 101
+    assert_refused(put(members + padding, "many.tar.zst"), "limit of 1000000 members")
+
+
+def test_long_names(put):
+    assert_refused(put(f.tar_of({"n" * 5000: b""}), "name.tar"), "limit of 4096 bytes")
+    names = f.zstd(tar_header("n" * 4000) * 1000) * 70
+    assert_refused(put(names, "names.tar.zst"), "names together pass the limit of 256 MiB")
+
+
+def test_sections_piled_on_the_same_bytes(put):
+    library = bytearray(f.elf([(".rodata", b"\1" * (4 * MIB))]))
+    library += library[-128:-64] * 60_000
+    struct.pack_into("<H", library, 60, 60_003)
+    assert_refused(put(bytes(library)), "sections overlap")
+
+
+@pytest.mark.parametrize("size", [2**63 - 1, 2**63, 2**64 - 1, 2**64 - 512])
+def test_sizes_that_overflow(put, size):
+    packer = zlib.compressobj(wbits=-15)
+    packed = packer.compress(LIBRARY) + packer.flush()
+    section = LIBRARY[: -128 + 32] + struct.pack("<Q", size) + LIBRARY[-128 + 40 :]
+    for content in (zip_of_one(packed, size), tar_header("libk.so", size) + LIBRARY, section):
+        done = capped("check", put(content, "k"), "--on", "sm_80")
+        assert done.returncode in (2, 3)
+        assert "corrupt" in done.stdout + done.stderr or "truncated" in done.stdout + done.stderr
+
+
+def test_loops_pipes_and_devices_in_a_folder(put):
+    folder = put(LIBRARY, "folder/libk.so").parent
+    os.mkfifo(folder / "libpipe.so")
+    links = {"liba.so": "libb.so", "libb.so": "liba.so", "again": ".", "libzero.so": "/dev/zero"}
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    assert capped("check", folder, "--on", "sm_80", timeout=60).returncode == 0
+    for name, cause in [("libpipe.so", "not a regular"), ("liba.so", "symbolic links")]:
+        assert_refused(folder / name, cause)
+
+
+def test_pipes_in_place_of_an_environments_files(venv):
+    venv.torch("2.8.0+cu128", LIBRARY, cuda="12.8")
+    for path in [path for path in venv.folder.rglob("*") if path.is_file()]:
+        content = path.read_bytes()
+        path.unlink()
+        os.mkfifo(path)
+        assert capped("check", venv, "--on", "sm_80", "--json", timeout=60).stdout
+        path.unlink()
+        path.write_bytes(content)
+
+
+def test_cycles_among_libraries_and_packages(venv):
+    for own, other in ("ab", "ba"):
+        needed = [f"lib{other}.so", f"lib{own}.so"]
+        library = f.cuda_library("sm_80", needed=needed, soname=f"lib{own}.so")
+        venv.install(own, "1", {f"lib{own}.so": library}, requires=[other, own])
+    assert capped("check", venv, "--on", "sm_80").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "mebibytes"),
+    [
+        (["why"], 64),
+        (["devices", "--on"], 16),
+        (["devices", "--catalog"], 4),
+        (["ops", "--yaml"], 16),
+    ],
+)
+def test_texts_past_their_limits(put, arguments, mebibytes):
+    path = put("", "text.json")
+    os.truncate(path, 64 * GIB)
+    done = capped(*arguments, path)
+    assert done.returncode == 2
+    assert f"limit of {mebibytes} MiB" in done.stderr
+
+
+def test_json_that_nests_without_end(put):
+    done = capped("devices", "--on", put('{"sources":' + "[" * MIB, "deep.json"))
+    assert done.returncode == 2
+    assert "nest" in done.stderr
