@@ -26,6 +26,7 @@
 #include "ops/policy.h"
 #include "report/json.h"
 #include "report/text.h"
+#include "route/validation.h"
 #include "tree.h"
 
 namespace willrun::fuzz {
@@ -145,13 +146,19 @@ void rules(std::string_view input) {
   GivenRules given{"", "", ""};
   const auto lines = split(input, "\n", EmptyParts::Keep);
   for (size_t i = 0; i < std::min(lines.size(), given.size()); ++i) given.at(i) = lines[i];
-  render(explain_routes(given, {}, catalog()));
+  const Router router = backend_router(given, catalog());
+  RouteReport report{.has_rules = true, .ranges = router.ranges()};
+  for (const RuleList& list : router.lists()) {
+    append(report.warnings, list.warnings);
+    append(report.warnings, unknown_names(list, usual_backends()));
+  }
+  render(report);
   const GraphFacts graph{.id = 3,
                          .functions = {{"Block.forward", "/src/net.py"}},
                          .operators = {"cumsum"},
                          .dtypes = {"float64"},
                          .devices = {{"cuda:0", machines().machines.front().devices.front()}}};
-  static_cast<void>(backend_router(given, catalog()).route(graph));
+  static_cast<void>(router.route(graph));
 }
 
 void schemas(std::string_view input) {
@@ -187,7 +194,7 @@ void catalogs(std::string_view input) {
     return;
   }
   const Catalog changed = Catalog::load(parse_overlay(input));
-  render(DevicesReport{survey_machines(changed)});
+  render(DevicesReport{parse_named_machines("lab", changed)});
 }
 
 }  // namespace

@@ -65,6 +65,14 @@ def _mean(x: torch.Tensor, axes: list[int] | None, keep: bool = False, dtype: ob
     return total / (x.numel() // total.numel())
 
 
+def _power(x: torch.Tensor, exponent: complex) -> Any:
+    return (
+        x * x
+        if exponent == 2 and not isinstance(exponent, complex) and _is_plain(x)
+        else NotImplemented
+    )
+
+
 def _is_plain(tensor: torch.Tensor) -> bool:
     return not tensor.is_nested and tensor.dtype == torch.float32 and tensor.numel() > 0
 
@@ -141,7 +149,11 @@ def _group_norm(
 
 
 # As ATen does them, less the view or the tensor of a number that it would make in each call.
-_WITHOUT_KERNELS: dict[str, Callable[..., Any]] = {"addmm": _addmm, "mean.dim": _mean}
+_WITHOUT_KERNELS: dict[str, Callable[..., Any]] = {
+    "addmm": _addmm,
+    "mean.dim": _mean,
+    "pow.Tensor_Scalar": _power,
+}
 # Opened for our kernels' sake. They round otherwise than ATen.
 _INEXACT: dict[str, Callable[..., Any]] = {
     "_native_multi_head_attention": _attention,
