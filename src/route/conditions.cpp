@@ -69,7 +69,7 @@ constexpr std::array kRareDtypes = {"float8*", "float4*", "int#",     "uint#",
 
 std::string checked_dtype(std::string_view text) {
   consume_prefix(text, "torch.");
-  const std::string name = lower(text);
+  std::string name = lower(text);
   if (const auto* alias = find_first(kDtypeAliases, [&](auto each) { return each.first == name; }))
     return std::string(alias->second);
   if (name == "float8") return "float8*";

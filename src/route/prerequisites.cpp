@@ -58,7 +58,8 @@ std::string label(const Device& gpu) {
 std::optional<Finding> assembler_obstacle(const Device& gpu, const CompileTools& tools,
                                           const Catalog& catalog) {
   const auto arch = CudaArch::parse(gpu.arch);
-  const NvidiaTarget* target = arch ? catalog.nvidia_target(arch->number) : nullptr;
+  if (!arch) return std::nullopt;
+  const NvidiaTarget* target = catalog.nvidia_target(arch->number);
   if (target == nullptr) return std::nullopt;
   const AssemblerChoice* choice = nullptr;
   for (const AssemblerChoice& each : tools.assemblers) {

@@ -25,6 +25,7 @@ Route combine(const std::vector<Match>& matches) {
   const RuleList* chooser = nullptr;
   std::map<std::pair<RuleKind, std::string_view>, Place> places;
   for (const auto& [list, rule, by_condition] : matches) {
+    const RuleKind kind = list->kind;
     const bool is_handed_on =
         list != chooser && route.backends == std::vector<std::string>{"willrun"};
     if (!rule->backends.empty() && (chooser == nullptr || is_handed_on)) {
@@ -32,7 +33,7 @@ Route combine(const std::vector<Match>& matches) {
       route.rule = rule->text;
       chooser = list;
     }
-    Settings& merged = list->kind == RuleKind::Inductor ? route.inductor : route.dynamo;
+    Settings& merged = kind == RuleKind::Inductor ? route.inductor : route.dynamo;
     for (const Setting& setting : rule->settings) {
       const auto [place, is_new] =
           places.try_emplace({list->kind, setting.key}, Place{merged.size(), by_condition});

@@ -62,8 +62,9 @@ bool awaits_a_value(std::string_view before) {
   if (!consume_suffix(before, "=")) return false;
   if (!consume_suffix(before, "!")) consume_suffix(before, "=");
   before = python_strip(before);
-  const auto start = std::find_if_not(before.rbegin(), before.rend(), is_letter).base();
-  return subject_named({start, before.end()}).has_value();
+  size_t start = before.size();
+  while (start > 0 && is_letter(before[start - 1])) --start;
+  return subject_named(before.substr(start)).has_value();
 }
 
 class Parser {

@@ -22,18 +22,11 @@ void make_outputs_in_their_own_shapes(Graph& graph, const std::vector<bool>& is_
   }
 }
 
-void place_buffers(Plan& plan) {
-  Graph& graph = plan.graph;
-  std::vector<Step*> order;
-  for (auto* list : {&plan.prelude, &plan.steps}) {
-    for (Step& step : *list) order.push_back(&step);
-  }
+std::vector<std::optional<Lifetime>> find_lifetimes(const Graph& graph,
+                                                    const std::vector<Step*>& order) {
   std::vector<std::optional<Lifetime>> lifetimes(graph.buffers.size());
-  int64_t scratch = 0;
   for (size_t i = 0; i < order.size(); ++i) {
-    const Step& step = *order[i];
-    if (step.kernel) scratch = std::max(scratch, scratch_for(*step.kernel));
-    for (const auto* values : {&step.writes, &step.reads}) {
+    for (const auto* values : {&order[i]->writes, &order[i]->reads}) {
       for (const size_t value : *values) {
         const size_t buffer = graph.values[value].buffer;
         auto& lifetime = lifetimes[buffer];
@@ -41,7 +34,20 @@ void place_buffers(Plan& plan) {
       }
     }
   }
+  return lifetimes;
+}
 
+void place_buffers(Plan& plan) {
+  Graph& graph = plan.graph;
+  std::vector<Step*> order;
+  int64_t scratch = 0;
+  for (auto* list : {&plan.prelude, &plan.steps}) {
+    for (Step& step : *list) {
+      order.push_back(&step);
+      if (step.kernel) scratch = std::max(scratch, scratch_for(*step.kernel));
+    }
+  }
+  const auto lifetimes = find_lifetimes(graph, order);
   const std::vector<bool> is_output = output_buffers(graph);
   std::vector<bool> is_ours(graph.buffers.size());
   std::vector<Lifetime> packed(graph.buffers.size());

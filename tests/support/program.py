@@ -20,6 +20,7 @@ def environment(extra=None):
         # Loader tests preload libraries, none of which replaces a function that ASan watches.
         "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0",
         "UBSAN_OPTIONS": "exitcode=99",
+        "TSAN_OPTIONS": "exitcode=99",
         **(extra or {}),
     }
 

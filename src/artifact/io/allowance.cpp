@@ -29,7 +29,7 @@ void Allowance::count_member(std::string_view name) {
 }
 
 void Allowance::count_path(std::string_view path) {
-  if ((name_bytes_ += path.size()) > kMostNameBytes) {
+  if (name_bytes_.fetch_add(path.size()) + path.size() > kMostNameBytes) {
     throw LimitError(
         formatted("its members' names together pass the limit of {} MiB", kMostNameBytes >> 20U));
   }

@@ -53,7 +53,10 @@ class TraceReader {
     files_.clear();
     started_.clear();
     for_each_line(path, [this](std::string_view line) {
-      if (line.starts_with('\t')) return add_payload(trim(line));
+      if (line.starts_with('\t')) {
+        add_payload(trim(line));
+        return;
+      }
       name_wrapped_graph();
       const size_t start = line.find("] {");
       if (start == std::string_view::npos) return;

@@ -28,7 +28,7 @@ class Run {
   /// The step that met a bad index, if any. It needs no GIL.
   [[nodiscard]] const runtime::Step* launch_kernels(const Program::Stage& stage) const;
   bool call_node(const Program::BoundNode& node);
-  nb::object invoke(const Call& call);
+  nb::object invoke(const Call& bound);
   PyObject* argument(const Slot& slot);
   PyObject* tensor(size_t value);
   nb::handle whole_tensor(size_t buffer);

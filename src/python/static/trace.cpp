@@ -56,7 +56,7 @@ Call Call::of(nb::handle call) {
   for (const nb::handle argument : call.attr("args")) read.arguments.push_back(Slot::of(argument));
   const nb::dict named = call.attr("kwargs");
   for (const auto [name, argument] : named) read.arguments.push_back(Slot::of(argument));
-  if (named.size() > 0) read.keywords = nb::tuple(nb::handle(named));
+  if (!named.empty()) read.keywords = nb::tuple(nb::handle(named));
   return read;
 }
 

@@ -217,7 +217,7 @@ void batch_norm(Site& site) {
 void lower_elementwise(Site& site) {
   const std::string_view name = site.name();
   if (const Rule* rule = find_first(kRules, [&](const Rule& each) { return each.first == name; })) {
-    Formula formula(site);
+    Formula formula(site);  // NOLINT(misc-const-correctness): the rule takes it by reference
     rule->second(formula);
   } else if (const Comparison* comparison = find_first(
                  kComparisons, [&](const Comparison& each) { return each.name == name; })) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <numbers>
 
 #include "runtime/kernels/simd/vector.h"
 
@@ -21,9 +22,10 @@ WILLRUN_INLINE Vector exponential(Vector x) {
   const auto vanishes = x < Vector(-104.F);
   x = xsimd::select(vanishes, Vector(0.F), xsimd::select(x > Vector(89.F), Vector(89.F), x));
   const Vector rounder(12582912.F);  // adding it leaves the nearest integer in the low bits
-  const Vector shifted = xsimd::fma(x, Vector(1.44269504F), rounder);
+  const Vector shifted = xsimd::fma(x, Vector(std::numbers::log2e_v<float>), rounder);
   const Vector n = shifted - rounder;
-  const Vector r = xsimd::fma(n, Vector(2.12194440e-4F), xsimd::fma(n, Vector(-.693359375F), x));
+  // ln 2 in two parts, of which the first is short enough to multiply exactly.
+  const Vector r = xsimd::fma(n, Vector(2.12194440e-4F), xsimd::fma(n, Vector(-355.F / 512), x));
   const Vector power =
       polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
   // 2 to the n may itself be no float, so it comes as two factors.

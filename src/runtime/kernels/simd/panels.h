@@ -116,8 +116,8 @@ template <int64_t Wide>
   const Tiles tiles = given;
   int64_t row = 0;
   // Eight rows go faster as four and four than as six and two.
-  for (; rows - row >= kTileRows && rows - row != 8; row += kTileRows)
-    multiply_tile<kTileRows, Wide>(tiles, row);
+  const int64_t tall = rows % kTileRows == 2 && rows > 2 ? rows - 8 : rows;
+  for (; tall - row >= kTileRows; row += kTileRows) multiply_tile<kTileRows, Wide>(tiles, row);
   for (; rows - row >= 4; row += 4) multiply_tile<4, Wide>(tiles, row);
   for (; rows - row >= 2; row += 2) multiply_tile<2, Wide>(tiles, row);
   if (row < rows) multiply_tile<1, Wide>(tiles, row);

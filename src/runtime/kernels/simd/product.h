@@ -51,8 +51,8 @@ WILLRUN_INLINE void dot_tile(const Product& product, const Factors& factors, int
       lefts[r] = in_register(part.get(left + (r * left_pitch) + k));
     }
     WILLRUN_UNROLLED for (int64_t c = 0; c < Columns; ++c) {
-      Vector weights = part.get(right + (least(c, count - 1) * right_pitch) + k);
-      if constexpr (Rows > 1) weights = in_register(weights);
+      const Vector loaded = part.get(right + (least(c, count - 1) * right_pitch) + k);
+      const Vector weights = Rows > 1 ? in_register(loaded) : loaded;
       WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
         sums[(r * Columns) + c] = xsimd::fma(lefts[r], weights, sums[(r * Columns) + c]);
       }

@@ -141,7 +141,7 @@ WILLRUN_INLINE Vector rotate(Vector value, std::index_sequence<Lane...> /*lanes*
 
 /// Or the compiler loads it again for each use.
 WILLRUN_INLINE Vector in_register(Vector value) {
-  Lanes lanes = value;
+  Lanes lanes = value;  // NOLINT(misc-const-correctness): the assembly may write it
 #ifdef __x86_64__
   asm("" : "+v"(lanes));  // NOLINT(hicpp-no-assembler)
 #endif
