@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -150,9 +151,26 @@ def compare_first_results() -> bool:
     return min(sooner["willrun_static"], sooner["direct"]) >= 5
 
 
+def compare_graph_sizes() -> bool:
+    def seconds_to_plan(layers: int) -> float:
+        model = torch.nn.Sequential(*[torch.nn.Linear(8, 8), torch.nn.Tanh()] * layers)
+        start = time.perf_counter()
+        static(model, (torch.ones(2, 8),))
+        return time.perf_counter() - start
+
+    _, usual, large = map(seconds_to_plan, (1, 500, 5000))
+    print_header("Planning 1,000 operators", "Times that for 10,000")
+    print_row(f"{usual:.2f} s", f"{large / usual:.1f}")
+    return large / usual <= 13
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    parts = {"steady": compare_steady_states, "first": compare_first_results}
+    parts = {
+        "steady": compare_steady_states,
+        "first": compare_first_results,
+        "sizes": compare_graph_sizes,
+    }
     met = [parts[name]() for name in sys.argv[1:] or parts]
     sys.exit(not all(met))

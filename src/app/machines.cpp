@@ -6,6 +6,7 @@
 #include "base/collections.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "base/naming.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "host/files.h"
@@ -82,16 +83,6 @@ host::Capture capture_of(const MachineSource& source, const MachineRequest& requ
   host::Capture capture;
   capture.add("named").set("machine", source.name);
   return capture;
-}
-
-/// Runs `step`, and puts the file's name before any error.
-template <typename Step>
-auto naming(const std::string& path, Step step) {
-  try {
-    return step();
-  } catch (const Error& error) {
-    throw Error(formatted("{}: {}", path, error.what()));
-  }
 }
 
 void add_fleet(const std::string& folder, const MachineRequest& request, const Catalog& catalog,

@@ -7,6 +7,7 @@
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "base/naming.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
@@ -17,16 +18,6 @@ namespace willrun {
 namespace {
 
 constexpr size_t kLargestSource = 16U << 20U;
-
-/// Runs `work`, and puts `path` before any error.
-template <typename Work>
-auto about(const std::string& path, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw Error(formatted("{}: {}", path, error.what()));
-  }
-}
 
 std::string read_text(const std::string& path) {
   return decode_text(host::read_stream(path, kLargestSource));
@@ -56,7 +47,7 @@ std::optional<ops::TorchgenLists> lists_beside(const std::string& yaml) {
       if (!host::exists(folder + inner + "generator.py")) continue;
       const auto read = [&](const char* file, const char* variable) {
         const std::string path = folder + inner + file;
-        return about(path, [&] { return ops::names_assigned_to(variable, read_text(path)); });
+        return naming(path, [&] { return ops::names_assigned_to(variable, read_text(path)); });
       };
       return ops::TorchgenLists{read("generator.py", "BLOCKED_OPS"),
                                 read("config.py", "is_hand_written_ops_")};
@@ -116,7 +107,7 @@ std::vector<const ops::Group*> select_groups(const std::vector<ops::Group>& grou
 OperatorReport list_operators(const OperatorRequest& request) {
   OperatorReport report{request.yaml.empty() ? active_yaml() : request.yaml, request.policy,
                         request.names.empty()};
-  const std::vector<ops::Group> groups = about(report.yaml, [&] {
+  const std::vector<ops::Group> groups = naming(report.yaml, [&] {
     return ops::group_functions(ops::parse_functions(read_text(report.yaml)));
   });
   const auto lists = lists_for(report.yaml, request.policy);
@@ -128,7 +119,7 @@ OperatorReport list_operators(const OperatorRequest& request) {
   }
   if (request.generate_into.empty() || !report.errors.empty()) return report;
   report.generated = join_path(request.generate_into, "willrun_wrappers.cpp");
-  about(report.generated, [&] {
+  naming(report.generated, [&] {
     host::make_folder(request.generate_into);
     host::write_file(report.generated, ops::generate_wrappers(accepted));
   });

@@ -1,6 +1,6 @@
 #include "app/export.h"
 #include "app/user_catalog.h"
-#include "base/format.h"
+#include "base/naming.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 
@@ -15,12 +15,8 @@ Exit run_export(const std::string& format, const MachineRequest& request,
   if (destination.empty() || destination == "-") {
     print_report(report, options);
   } else {
-    try {
-      host::write_file(destination,
-                       options.format == Format::Json ? to_json(report) : to_text(report, {}));
-    } catch (const Error& error) {
-      throw Error(formatted("{}: {}", destination, error.what()));
-    }
+    const std::string text = options.format == Format::Json ? to_json(report) : to_text(report, {});
+    naming(destination, [&] { host::write_file(destination, text); });
     print_errors(report.errors);
   }
   return report.errors.empty() ? Exit::Fine : Exit::BadInput;

@@ -1,5 +1,5 @@
 #include "app/user_catalog.h"
-#include "base/format.h"
+#include "base/naming.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 
@@ -8,11 +8,7 @@ namespace {
 
 std::string read_log(const std::string& path) {
   constexpr size_t kLargestLog = 64U << 20U;
-  try {
-    return host::read_stream(path, kLargestLog);
-  } catch (const Error& error) {
-    throw Error(formatted("{}: {}", path == "-" ? "stdin" : path, error.what()));
-  }
+  return naming(path == "-" ? "stdin" : path, [&] { return host::read_stream(path, kLargestLog); });
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ constexpr auto kBlocked = std::to_array<Blocked>({
     {"it takes only sparse tensors",
      "sspaddmm.out coalesce indices values crow_indices col_indices ccol_indices row_indices"},
     {"it gives a nested tensor", "_nested_view_from_buffer"},
+    {"it is wrong in an out of the reduced shape", "binary_cross_entropy.out"},
     {"it adds to what its out holds", "_compute_linear_combination.out"},
 });
 

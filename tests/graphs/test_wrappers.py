@@ -154,6 +154,10 @@ def test_each_blocked_operator_shows_its_reason(operators):
                 operator(**kwargs)
         elif row["detail"] == "it gives a nested tensor":
             assert operator(**kwargs).is_nested
+        elif row["detail"] == "it is wrong in an out of the reduced shape":
+            assert not overload(row["name"])(**kwargs, out=torch.ones(())).allclose(
+                operator(**kwargs)
+            )
         else:
             assert row["detail"] == "it adds to what its out holds"
             once = operator(**kwargs)
