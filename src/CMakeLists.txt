@@ -48,6 +48,10 @@ function(willrun_kernel_set set name)
   # Unoptimised, it would lend its copies of the standard library's functions to the others.
   # Debian's xsimd leaves it to the compiler to fuse AVX-512's multiplications and additions.
   target_compile_options(willrun_kernels_${set} PRIVATE -O2 -ffp-contract=fast ${ARGN})
+  if(WILLRUN_SANITIZE)
+    # Instrumenting the unrolled loops takes minutes. Their tests surround each tensor with NaNs.
+    target_compile_options(willrun_kernels_${set} PRIVATE -fno-sanitize=all -g0)
+  endif()
   target_sources(willrun_runtime PRIVATE $<TARGET_OBJECTS:willrun_kernels_${set}>)
 endfunction()
 

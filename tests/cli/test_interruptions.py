@@ -14,7 +14,13 @@ from support.linked import link
 from support.program import PROGRAM, environment, run
 
 
+def heed_ctrl_c():
+    """A shell's background job ignores it, and so would the program."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start(*arguments, env=None, **options):
+    options["preexec_fn"] = heed_ctrl_c
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
     return subprocess.Popen([PROGRAM, *arguments], env=environment(env), **options)
 

@@ -132,11 +132,11 @@ class Slotted:
 
 def test_changes_to_other_holders_are_seen(monkeypatch):
     slotted, names, array, weight = Slotted(), {"a"}, np.ones(2), nn.Parameter(torch.ones(2))
-    scripted, weight.grad = torch.jit.script(nn.Linear(2, 2)), torch.ones(2)
+    weight.grad = torch.ones(2)
 
     def model(x):
         factor = slotted.scale * len(names) * float(array[0]) * len(os.environ.get("SCALE", "1"))
-        return scripted(x * factor + weight.grad)
+        return x * factor + weight.grad
 
     x = torch.ones(2)
     fast = static(model, (x,))
@@ -146,11 +146,19 @@ def test_changes_to_other_holders_are_seen(monkeypatch):
         lambda: array.fill(3),
         lambda: monkeypatch.setenv("SCALE", "22"),
         lambda: setattr(weight, "grad", torch.zeros(2)),
-        lambda: setattr(scripted, "weight", nn.Parameter(torch.ones(2, 2))),
     ]:
         change()
         assert_like_eager(fast(x), model(x).detach(), False)
         assert fast.plans == 1
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
+def test_changes_to_a_scripted_module_are_seen():
+    model, x = torch.jit.script(nn.BatchNorm1d(2)), torch.randn(3, 2)
+    fast = static(model, (x,))
+    for change in (model.eval, lambda: setattr(model, "bias", nn.Parameter(torch.ones(2)))):
+        change()
+        assert_like_eager(fast(x), model(x).detach(), False)
 
 
 @pytest.mark.parametrize("first", [1, -1])
