@@ -92,6 +92,8 @@ std::optional<BlobFinder::Located> BlobFinder::read_at(Extent room) {
   }
   found.next = found.blob.size ? skip_zeros(room.offset + *found.blob.size, room.end())
                                : room.offset + kMagicSize;
+  // Every walk goes on from there.
+  if (found.next <= room.offset) throw FormatError("corrupt: GPU code of no length", room.offset);
   return found;
 }
 
