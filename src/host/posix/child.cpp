@@ -122,6 +122,9 @@ ChildResult run_child(const std::string& program, const std::vector<std::string>
 
 void become_child() {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The parent may have died before that, and then no one reads the pipe.
+  pollfd channel{STDOUT_FILENO, 0, 0};
+  if (::poll(&channel, 1, 0) > 0) ::_exit(1);
   const rlimit no_core{};
   ::setrlimit(RLIMIT_CORE, &no_core);
   parent_channel = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
