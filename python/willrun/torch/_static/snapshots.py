@@ -31,7 +31,7 @@ def snapshot_of(held: Any) -> Snapshot | None:
         return _of_objects(lambda: list(held), lambda: _refill(held, put, items))
     if isinstance(held, random.Random) and not isinstance(held, random.SystemRandom):
         return _of_generator(held.getstate, held.setstate)
-    if isinstance(held, getattr(torch.jit, "ScriptModule", ())):
+    if issubclass(type(held), getattr(torch.jit, "ScriptModule", ())):
         return _of_objects(lambda: [held.training, *held.parameters(), *held.buffers()])
     if type(held).__module__.startswith("numpy"):
         return _of_numpy(held)
