@@ -28,7 +28,7 @@ from willrun.torch._report import (
     add_to_report,
     note_plan,
 )
-from willrun.torch._static.backend import Declines, GraphRunner, static_backend
+from willrun.torch._static.backend import Declines, GraphRunner, static_backend, wants_exact
 
 Compiled = Callable[..., Any]
 
@@ -69,8 +69,7 @@ class _Request:
 
     def check(self) -> None:
         """So that a mistake is an error, and not a reason to fall back."""
-        if not isinstance(exact := self.options.get("exact", False), bool):
-            raise _core.Error(f'options["exact"] must be True or False, not {exact!r}')
+        wants_exact(self.options)
         if others := [key.replace("-", "_") for key in self.inductor_options()]:
             known = [*_OWN_OPTIONS, *known_names("inductor")]
             for key in others:
@@ -200,7 +199,7 @@ def _compile(
     settings: dict[str, Any],
 ) -> Compiled:
     if name == "willrun_static":
-        return static_backend(graph, inputs, {"exact": request.options.get("exact", False)})
+        return static_backend(graph, inputs, {"exact": wants_exact(request.options)})
     compiled: object
     compiler = request.inductor() if name == "inductor" else torch._dynamo.lookup_backend(name)
     eval_frame.cached_backends.setdefault(id(compiler), compiler)  # for torch._dynamo.reset()

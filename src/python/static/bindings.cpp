@@ -91,8 +91,7 @@ void bind_static_runtime(nb::module_& module) {
                 Program(trace, {widest ? &runtime::choose_kernel_set(*widest) : nullptr, threads});
           },
           nb::arg("trace"), nb::arg("widest").none(), nb::arg("threads"))
-      .def("ways", &Program::ways)
-      .def("arena_bytes", &Program::arena_bytes);
+      .def("ways", &Program::ways);
   module.def("use_torch", TorchApi::load);
   module.def("dtype_code", [](nb::handle tensor) -> std::optional<int64_t> {
     Layout layout;

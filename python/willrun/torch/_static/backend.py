@@ -30,6 +30,13 @@ class GraphRunner(Runner):
             self.listener(self._operators, list(self._obstacles))
 
 
+def wants_exact(options: dict[str, Any]) -> bool:
+    exact = options.get("exact", False)
+    if not isinstance(exact, bool):
+        raise _core.Error(f'options["exact"] must be True or False, not {exact!r}')
+    return exact
+
+
 def static_backend(
     graph: torch.fx.GraphModule,
     inputs: list[Any],
@@ -37,12 +44,9 @@ def static_backend(
     mode: str | None = None,  # Inductor's modes mean nothing here
     **_others: object,
 ) -> Callable[..., Any]:
-    options = dict(options or {})
-    exact = options.pop("exact", False)
-    if options:
-        raise _core.Error(f'willrun_static has no option "{min(options)}"; it has only "exact"')
-    if not isinstance(exact, bool):
-        raise _core.Error(f'options["exact"] must be True or False, not {exact!r}')
+    if unknown := set(options or {}) - {"exact"}:
+        raise _core.Error(f'willrun_static has no option "{min(unknown)}"; it has only "exact"')
+    exact = wants_exact(options or {})
     contents = Contents.of(graph, inputs)
     if others := [name for name, *_ in contents.devices if name != "cpu"]:
         raise Declines(f"The static runtime runs only on the CPU, and this graph uses {others[0]}.")
