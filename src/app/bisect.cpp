@@ -18,7 +18,7 @@ namespace {
 
 constexpr const char* kCompiledTrace = "willrun-trace-compiled";
 constexpr const char* kEagerTrace = "willrun-trace-eager";
-constexpr std::string_view kVariable = names_of(RuleKind::Backends).pytorch_variable;
+constexpr std::string_view kOverrideVariable = names_of(RuleKind::Backends).pytorch_variable;
 
 /// By function, where that is a name of the user's which no innocent graph has.
 std::string stable_rule(const std::vector<Culprit>& culprits,
@@ -46,11 +46,11 @@ std::string stable_rule(const std::vector<Culprit>& culprits,
 class Bisection {
  public:
   Bisection(const BisectRequest& request, const Catalog& catalog)
-      : own_rules_(parse_rules({RuleKind::Backends, std::string(kVariable),
-                                host::environment_variable(std::string(kVariable)).value_or(""),
-                                Dialect::Pytorch},
-                               catalog)
-                       .rules),
+      : own_rules_(
+            parse_rules({RuleKind::Backends, std::string(kOverrideVariable),
+                         host::variable_text(std::string(kOverrideVariable)), Dialect::Pytorch},
+                        catalog)
+                .rules),
         runs_(request) {}
 
   BisectReport run() && {
@@ -136,7 +136,7 @@ class Bisection {
           formatted(
               "Graphs still reached Inductor when all were to be eager. The program must leave {} "
               "alone, and run PyTorch 2.13 or newer.",
-              kVariable));
+              kOverrideVariable));
     return conclude(BisectOutcome::AlwaysFails,
                     formatted("The command always fails, even with every graph eager ({}). So no "
                               "backend is at fault. "
@@ -216,7 +216,7 @@ class Bisection {
       trial = runs_.result_of({rules_with(eager), formatted("all compiled but {}", eager.text())});
       report_.is_rule_verified = trial == Trial::Passes;
       report_.rule = eager.text() + ":eager";
-      report_.command = in_shell(set_command(kVariable, rules_with(eager)), shell_for({}));
+      report_.command = in_shell(set_command(kOverrideVariable, rules_with(eager)), shell_for({}));
       if (!is_whole) return;
       std::erase_if(remaining, [&](uint64_t id) { return eager.contains(id); });
     }

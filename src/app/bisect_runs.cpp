@@ -39,7 +39,7 @@ std::string identity_of(const BisectRequest& request) {
 }
 
 template <typename Work>
-void naming(const std::string& path, const Work& work) {
+void in_logs_folder(const std::string& path, const Work& work) {
   try {
     work();
   } catch (const Error& error) {
@@ -53,12 +53,12 @@ BisectRuns::BisectRuns(const BisectRequest& request)
     : request_(&request), identity_(identity_of(request)), folder_(request.logs) {
   if (folder_.empty()) {
     folder_ = join_path(kDefaultFolder, digest(command_line(request.command)).substr(0, 8));
-    naming(kDefaultFolder, [] {
+    in_logs_folder(kDefaultFolder, [] {
       host::make_folder(kDefaultFolder);
       host::write_file(join_path(kDefaultFolder, ".gitignore"), "*\n");
     });
   }
-  naming(folder_, [this] { host::make_folder(folder_); });
+  in_logs_folder(folder_, [this] { host::make_folder(folder_); });
   if (!request.is_fresh) resume();
   save(false);
   for (const std::string& name : host::names_in(folder_)) {
@@ -102,7 +102,7 @@ void BisectRuns::save(bool finished) const {
                       {"identity", identity_},
                       {"finished", finished},
                       {"runs", std::move(runs)}};
-  naming(folder_, [&] {
+  in_logs_folder(folder_, [&] {
     host::write_file(join_path(folder_, "willrun-search.json"),
                      state.dump(1, ' ', true, Json::error_handler_t::replace));
   });

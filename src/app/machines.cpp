@@ -114,7 +114,7 @@ void add_fleet(const std::string& folder, const MachineRequest& request, const C
 
 /// Several of Slurm's nodes may share a host, and its name for one is the one that operators use.
 std::string node_name() {
-  const std::string name = host::environment_variable("SLURMD_NODENAME").value_or("");
+  const std::string name = host::variable_text("SLURMD_NODENAME");
   return name.empty() ? host::host_name() : name;
 }
 

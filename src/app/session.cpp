@@ -4,19 +4,20 @@
 #include "app/user_catalog.h"
 #include "artifact/rocm/install.h"
 #include "base/format.h"
+#include "base/naming.h"
+#include "base/text.h"
 #include "host/child.h"
 
 namespace willrun {
 namespace {
 
+constexpr const char* kRocmVariable = "WILLRUN_ROCM";
+
 host::ProbeOptions embedded_probes() {
-  constexpr double kLongest = 86400;
+  constexpr const char* kVariable = "WILLRUN_TIMEOUT";
   host::ProbeOptions options{.program = host::probe_program()};
-  const double seconds =
-      std::strtod(host::environment_variable("WILLRUN_TIMEOUT").value_or("").c_str(), nullptr);
-  if (seconds > 0 && seconds <= kLongest)
-    options.deadline =
-        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+  if (const std::string seconds = host::variable_text(kVariable); !seconds.empty())
+    options.deadline = naming(kVariable, [&] { return parse_seconds(seconds); });
   return options;
 }
 
@@ -52,7 +53,7 @@ const Machine& Session::machine() const {
 
 CheckRequest Session::request_for(std::vector<std::string> paths) const {
   CheckRequest request{.paths = std::move(paths), .machines = {.names = names_, .found = &found_}};
-  request.loader.rocm = host::value_in(request.loader.variables, "WILLRUN_ROCM");
+  request.loader.rocm = host::value_in(request.loader.variables, kRocmVariable);
   return request;
 }
 
@@ -74,10 +75,10 @@ PickReport Session::pick(std::vector<std::string> candidates) const {
 }
 
 std::vector<RocmInstall> Session::rocm(std::string chosen, std::string application) const {
-  const LoaderSettings settings = request_for({}).loader;
-  if (chosen.empty()) chosen = settings.rocm;
+  const host::Environment variables = host::environment();
+  if (chosen.empty()) chosen = host::value_in(variables, kRocmVariable);
   return find_rocm({std::move(chosen), std::move(application), machine().files_root.value_or("")},
-                   settings.variables);
+                   variables);
 }
 
 void throw_if_any(const std::vector<PathError>& errors) {

@@ -9,15 +9,13 @@ namespace willrun {
 namespace {
 
 Shell callers_shell() {
-  const auto variable = [](const char* name) {
-    return lower(host::environment_variable(name).value_or(""));
-  };
+  const auto variable = [](const char* name) { return lower(host::variable_text(name)); };
   const std::string program = variable("SHELL");
   const std::string_view name = base_name(program);
   if (name.starts_with("fish")) return Shell::Fish;
   if (name == "csh" || name == "tcsh") return Shell::Csh;
   if (name.starts_with("pwsh")) return Shell::PowerShell;
-  if (host::platform().os != "windows" || !variable("MSYSTEM").empty()) return Shell::Posix;
+  if (!host::kIsWindows || !variable("MSYSTEM").empty()) return Shell::Posix;
   // cmd sets PROMPT, and PowerShell adds the user's own modules to a path that both have.
   const bool is_cmd =
       !variable("PROMPT").empty() && !matches_pattern(variable("PSModulePath"), "*documents*");

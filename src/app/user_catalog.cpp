@@ -9,8 +9,7 @@ namespace willrun {
 
 Catalog load_user_catalog(std::string overlay_path) {
   constexpr size_t kLargestOverlay = 4U << 20U;
-  if (overlay_path.empty())
-    overlay_path = host::environment_variable("WILLRUN_CATALOG").value_or("");
+  if (overlay_path.empty()) overlay_path = host::variable_text("WILLRUN_CATALOG");
   if (overlay_path.empty()) {
     const auto folder = host::settings_folder();
     if (folder) overlay_path = *folder + "/willrun/catalog.json";

@@ -46,8 +46,7 @@ void read_folder(const ContentReader& reader, const Progress& report, Artifact& 
         ContentReader::guarded(
             file.path, part,
             [&] {
-              FileSource source(std::make_shared<host::File>(artifact.path + "/" + file.path),
-                                count);
+              FileSource source(artifact.path + "/" + file.path, count);
               reader.read(source, Place{}.member(file.path), part);
             },
             ContentReader::Part::File);

@@ -10,29 +10,8 @@
 namespace willrun {
 namespace {
 
-struct Character {
-  uint32_t code = 0;
-  size_t length = 0;  // 0 where the bytes are not UTF-8
-};
-
 bool is_continuation(char c) { return (static_cast<uint8_t>(c) & 0xC0U) == 0x80; }
 bool is_surrogate(uint32_t code) { return code >= 0xD800 && code <= 0xDFFF; }
-
-Character first_character(std::string_view text) {
-  constexpr std::array<uint32_t, 5> kLeastForLength = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  size_t length = 0;
-  while (length < 8 && (lead & (0x80U >> length)) != 0) ++length;
-  if (length < 2 || length > 4 || length > text.size()) return {};
-  uint32_t code = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if (!is_continuation(c)) return {};
-    code = (code << 6U) | (static_cast<uint8_t>(c) & 0x3FU);
-  }
-  if (code < kLeastForLength.at(length) || code > 0x10FFFF || is_surrogate(code)) return {};
-  return {code, length};
-}
 
 void append_utf8(std::string& text, uint32_t code) {
   if (code < 0x80) {
@@ -87,6 +66,22 @@ std::string escape(std::string_view text, bool controls) {
 }
 
 }  // namespace
+
+Character first_character(std::string_view text) {
+  constexpr std::array<uint32_t, 5> kLeastForLength = {0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return {lead, 1};
+  size_t length = 0;
+  while (length < 8 && (lead & (0x80U >> length)) != 0) ++length;
+  if (length < 2 || length > 4 || length > text.size()) return {};
+  uint32_t code = lead & (0x7FU >> length);
+  for (const char c : text.substr(1, length - 1)) {
+    if (!is_continuation(c)) return {};
+    code = (code << 6U) | (static_cast<uint8_t>(c) & 0x3FU);
+  }
+  if (code < kLeastForLength.at(length) || code > 0x10FFFF || is_surrogate(code)) return {};
+  return {code, length};
+}
 
 std::string decode_text(std::string_view bytes) {
   if (consume_prefix(bytes, "\xFF\xFE")) return from_utf16(bytes, false);

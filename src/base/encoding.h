@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,14 @@ std::string valid_utf8(std::string_view text);
 
 /// Like valid_utf8, and escapes whatever could move a terminal's cursor or reorder its line.
 std::string printable(std::string_view text);
+
+struct Character {
+  uint32_t code = 0;
+  size_t length = 0;  // 0 where the bytes are not UTF-8
+};
+
+/// Of text that is not empty.
+Character first_character(std::string_view text);
 
 /// The number of characters in valid UTF-8.
 size_t character_count(std::string_view text);

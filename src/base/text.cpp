@@ -5,6 +5,7 @@
 #include <memory>
 #include <numeric>
 
+#include "base/error.h"
 #include "base/format.h"
 
 namespace willrun {
@@ -89,6 +90,17 @@ std::optional<uint64_t> parse_number(std::string_view text, int base) {
   const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value, base);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return value;
+}
+
+std::chrono::milliseconds parse_seconds(const std::string& text) {
+  constexpr double kLongest = 86400;
+  double value = 0;
+  const std::string_view number = trim(text);
+  const char* end = std::to_address(number.end());
+  if (std::from_chars(std::to_address(number.begin()), end, value).ptr != end || !(value > 0) ||
+      value > kLongest)
+    throw Error("expected seconds, above 0 and at most a day");
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
 }
 
 bool matches_pattern(std::string_view text, std::string_view pattern) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,9 @@ bool consume_suffix(std::string_view& text, std::string_view suffix);
 
 /// The whole of `text` as an unsigned number, with no sign, space or base prefix.
 std::optional<uint64_t> parse_number(std::string_view text, int base = 10);
+
+/// Seconds above 0 and up to a day, as in "0.5". Throws Error for anything else.
+std::chrono::milliseconds parse_seconds(const std::string& text);
 
 /// Whether `text` matches `pattern`, in which `*` is any run of characters and `#` any one digit.
 bool matches_pattern(std::string_view text, std::string_view pattern);

@@ -40,6 +40,10 @@ std::optional<Version> last_level_for(const Catalog& catalog, const Device& devi
   return level_of_branch(catalog, row->last_driver->major);
 }
 
+std::optional<Version> available_level(const Catalog& catalog, const Device& device) {
+  return device.driver.level ? device.driver.level : last_level_for(catalog, device);
+}
+
 std::optional<Version> level_for_ptx(const Catalog& catalog, Version isa) {
   // The table starts at CUDA 9.0, and says nothing of what older PTX needs.
   if (isa < catalog.cuda_releases.front().ptx) return Version{};

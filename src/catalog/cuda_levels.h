@@ -15,6 +15,9 @@ Driver nvidia_driver(const Catalog& catalog, std::string_view version);
 /// The level of the last driver that supports `device`, if its support has ended.
 std::optional<Version> last_level_for(const Catalog& catalog, const Device& device);
 
+/// That of its driver, or where that is not known, the newest that it can have.
+std::optional<Version> available_level(const Catalog& catalog, const Device& device);
+
 /// The least level that can compile this PTX ISA; empty if it is newer than the catalog.
 std::optional<Version> level_for_ptx(const Catalog& catalog, Version isa);
 

@@ -44,8 +44,8 @@ Exit run_ops(const OperatorRequest& request, const CommonOptions& options);
 Exit run_bisect(BisectRequest request, const CommonOptions& options);
 
 struct Watch {
-  double seconds = 0;  // 0: report once
-  uint64_t count = 0;  // 0: for ever
+  std::chrono::milliseconds interval{};  // 0: report once
+  uint64_t count = 0;                    // 0: for ever
 };
 
 Exit run_devices(const MachineRequest& request, const Watch& watch, const CommonOptions& options);

@@ -12,10 +12,6 @@
 namespace willrun::cli {
 namespace {
 
-bool is_set(const std::string& variable) {
-  return !host::environment_variable(variable).value_or("").empty();
-}
-
 bool is_dumb_terminal() { return host::environment_variable("TERM") == "dumb"; }
 
 }  // namespace
@@ -40,14 +36,15 @@ void print_error(std::string_view message) {
   print_aside(formatted("willrun: {}\n", printable(message)));
 }
 
-void print_errors(const std::vector<PathError>& errors) {
+Exit print_errors(const std::vector<PathError>& errors) {
   for (const PathError& error : errors) print_error(error.path + ": " + error.cause);
+  return errors.empty() ? Exit::Fine : Exit::BadInput;
 }
 
 TextStyle text_style(const CommonOptions& options, std::FILE* stream) {
   const bool is_markdown = options.format == Format::Markdown;
   const auto width = is_markdown ? std::nullopt : host::terminal_width(stream);
-  return {.colour = width && !is_dumb_terminal() && !is_set("NO_COLOR"),
+  return {.colour = width && !is_dumb_terminal() && host::variable_text("NO_COLOR").empty(),
           .verbose = options.verbose,
           .with_machines = options.with_machines || is_markdown,
           .width = width};
@@ -56,8 +53,7 @@ TextStyle text_style(const CommonOptions& options, std::FILE* stream) {
 void print_text(std::string text, const CommonOptions& options) {
   if (options.format == Format::Markdown) {
     const auto either = [](const char* first, const char* second) {
-      return host::environment_variable(first).value_or(
-          host::environment_variable(second).value_or(""));
+      return host::environment_variable(first).value_or(host::variable_text(second));
     };
     text =
         to_markdown(std::move(text), "willrun " WILLRUN_VERSION,

@@ -16,7 +16,8 @@ void print(std::string_view text);
 /// One line on stderr.
 void print_error(std::string_view message);
 
-void print_errors(const std::vector<PathError>& errors);
+/// Returns BadInput unless there is none.
+Exit print_errors(const std::vector<PathError>& errors);
 /// Text that is already safe for a terminal, on stderr.
 void print_aside(std::string_view text) noexcept;
 
@@ -26,14 +27,15 @@ TextStyle text_style(const CommonOptions& options, std::FILE* stream = stdout);
 /// As the options ask: as it is, or as a redacted block.
 void print_text(std::string text, const CommonOptions& options);
 
+/// Returns BadInput if the report has errors, and otherwise Fine.
 template <typename Report>
-void print_report(const Report& report, const CommonOptions& options) {
+Exit print_report(const Report& report, const CommonOptions& options) {
   if (options.format == Format::Json) {
     print(to_json(report));
   } else {
     print_text(to_text(report, text_style(options)), options);
   }
-  print_errors(report.errors);
+  return print_errors(report.errors);
 }
 
 /// A line on stderr that shows how far a long read has got. It is erased when this is destroyed.

@@ -15,7 +15,7 @@ void watch_free_memory(const MachineRequest& request, const Watch& watch, const 
   LiveMachine live(catalog, request.probes);
   print_report(DevicesReport{{live.machine()}}, options);
   for (uint64_t shown = 1; shown != watch.count; ++shown) {
-    std::this_thread::sleep_for(std::chrono::duration<double>(watch.seconds));
+    std::this_thread::sleep_for(watch.interval);
     live.refresh_free_memory();
     print(options.format == Format::Json ? to_json(DevicesReport{{live.machine()}})
                                          : free_memory_text(live.machine()));
@@ -26,13 +26,11 @@ void watch_free_memory(const MachineRequest& request, const Watch& watch, const 
 
 Exit run_devices(const MachineRequest& request, const Watch& watch, const CommonOptions& options) {
   const Catalog catalog = load_user_catalog(options.catalog);
-  if (watch.seconds > 0) {
+  if (watch.interval.count() > 0) {
     watch_free_memory(request, watch, catalog, options);
     return Exit::Fine;
   }
-  const DevicesReport report = find_machines(request, catalog);
-  print_report(report, options);
-  return report.errors.empty() ? Exit::Fine : Exit::BadInput;
+  return print_report(find_machines(request, catalog), options);
 }
 
 }  // namespace willrun::cli

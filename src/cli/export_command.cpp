@@ -12,14 +12,10 @@ Exit run_export(const std::string& format, const MachineRequest& request,
   const ExportReport report = export_for_tools(static_cast<ExportFormat>(index), request,
                                                load_user_catalog(options.catalog));
   for (const std::string& warning : report.warnings) print_error(warning);
-  if (destination.empty() || destination == "-") {
-    print_report(report, options);
-  } else {
-    const std::string text = options.format == Format::Json ? to_json(report) : to_text(report, {});
-    naming(destination, [&] { host::write_file(destination, text); });
-    print_errors(report.errors);
-  }
-  return report.errors.empty() ? Exit::Fine : Exit::BadInput;
+  if (destination.empty() || destination == "-") return print_report(report, options);
+  const std::string text = options.format == Format::Json ? to_json(report) : to_text(report, {});
+  naming(destination, [&] { host::write_file(destination, text); });
+  return print_errors(report.errors);
 }
 
 }  // namespace willrun::cli

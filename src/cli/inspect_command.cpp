@@ -12,9 +12,7 @@ Exit run_inspect(const std::vector<std::string>& paths, const CommonOptions& opt
     ProgressLine progress;
     return inspect(paths, load_user_catalog(options.catalog), progress.callback());
   }();
-  print_report(report, options);
-
-  if (!report.errors.empty()) return Exit::BadInput;
+  if (print_report(report, options) == Exit::BadInput) return Exit::BadInput;
   const bool incomplete = std::ranges::any_of(report.artifacts, [](const Artifact& artifact) {
     return std::ranges::any_of(artifact.problems, &ReadProblem::damaged);
   });

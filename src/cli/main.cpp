@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "base/naming.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -73,24 +74,12 @@ CLI::App* add_command(CLI::App& app, const std::string& name, const std::string&
   return command;
 }
 
-CLI::Validator seconds() {
-  constexpr double kLongest = 86400;
-  const auto refuse = [](const std::string& text) {
-    const double value = std::strtod(text.c_str(), nullptr);
-    return value > 0 && value <= kLongest ? std::string()
-                                          : "expected seconds, above 0 and at most a day";
+CLI::Option* add_seconds(CLI::App& command, const std::string& flag,
+                         std::chrono::milliseconds& value, const std::string& description) {
+  const auto set = [&value, flag](const std::string& text) {
+    value = naming(flag, [&] { return parse_seconds(text); });
   };
-  return {refuse, ""};
-}
-
-CLI::Option* add_timeout(CLI::App& command, std::chrono::milliseconds& limit,
-                         const std::string& description) {
-  const auto set_limit = [&limit](double value) {
-    limit = std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(value));
-  };
-  return command.add_option_function<double>("--timeout", set_limit, description)
-      ->type_name("SECONDS")
-      ->check(seconds());
+  return command.add_option_function<std::string>(flag, set, description)->type_name("SECONDS");
 }
 
 CLI::Validator whole_number(uint64_t least) {
@@ -107,7 +96,8 @@ void add_machine_options(CLI::App& command, MachineRequest& request) {
   command.add_option("--on", request.names, "The machine; may be repeated")
       ->type_name("MACHINE")
       ->allow_extra_args(false);
-  add_timeout(command, request.probes.deadline, "How long a vendor library may take (15)")
+  add_seconds(command, "--timeout", request.probes.deadline,
+              "How long a vendor library may take (15)")
       ->envname("WILLRUN_TIMEOUT");
   command.footer(kMachineHelp);
 }
@@ -132,7 +122,7 @@ void add_route_options(CLI::App& command, GivenRules& rules, std::vector<uint64_
 }
 
 void add_bisect_options(CLI::App& command, BisectRequest& request) {
-  add_timeout(command, request.limit, "How long one run may take (3600)");
+  add_seconds(command, "--timeout", request.limit, "How long one run may take (3600)");
   command.add_flag("--skip-timeouts", request.skips_on_timeout,
                    "Count a run that times out as skipped, not as failed");
   command.add_option("--repeat", request.repeats, "A run passes only if this many in a row do (1)")
@@ -281,11 +271,8 @@ Exit run(std::vector<std::string> arguments) {
   for (CLI::App* command : {&app, check})
     command->add_flag("--strict", request.strict, "Fail unless native code serves every device");
   check->footer(std::string(kMachineHelp) + kExitHelp);
-  CLI::Option* watching =
-      devices
-          ->add_option("--watch", watch.seconds, "Go on printing the free memory at this interval")
-          ->type_name("SECONDS")
-          ->check(seconds());
+  CLI::Option* watching = add_seconds(*devices, "--watch", watch.interval,
+                                      "Go on printing the free memory at this interval");
   devices->add_option("--count", watch.count, "Stop watching after this many reports")
       ->type_name("N")
       ->needs(watching);

@@ -4,9 +4,7 @@
 namespace willrun::cli {
 
 Exit run_ops(const OperatorRequest& request, const CommonOptions& options) {
-  const OperatorReport report = list_operators(request);
-  print_report(report, options);
-  return report.errors.empty() ? Exit::Fine : Exit::BadInput;
+  return print_report(list_operators(request), options);
 }
 
 }  // namespace willrun::cli

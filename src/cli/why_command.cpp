@@ -18,8 +18,7 @@ Exit run_why(WhyRequest request, const std::string& log, const CommonOptions& op
     throw Error("why needs a log: a file, or - to paste one; or a process, with --pid");
   if (!log.empty() || !request.pid) request.log = read_log(log.empty() ? "-" : log);
   const WhyReport report = why(std::move(request), load_user_catalog(options.catalog));
-  print_report(report, options);
-  if (!report.errors.empty()) return Exit::BadInput;
+  if (print_report(report, options) == Exit::BadInput) return Exit::BadInput;
   if (!report.has_log) return exit_for(report.check, {.cpu_only_is_fine = true});
   return report.recognised.empty() ? Exit::Undecided : Exit::Fine;
 }

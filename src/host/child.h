@@ -11,10 +11,10 @@
 
 namespace willrun::host {
 
-enum class Ending : uint8_t { Finished, Died, TimedOut, NotStarted };
+enum class ChildEnding : uint8_t { Finished, Died, TimedOut, NotStarted };
 
 struct ChildResult {
-  Ending ending = Ending::Finished;
+  ChildEnding ending = ChildEnding::Finished;
   std::string detail;  // "signal 11", "exit status 1"
 };
 

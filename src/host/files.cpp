@@ -4,6 +4,7 @@
 #include <memory>
 #include <random>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/format.h"
 #include "base/paths.h"
@@ -34,6 +35,10 @@ std::string read_file(const std::string& path, size_t limit) {
     check_size(content.size(), limit);
   }
   return content;
+}
+
+std::string read_text(const std::string& path, size_t most) {
+  return decode_text(read_front(path, most).value_or(""));
 }
 
 std::string read_stream(const std::string& path, size_t limit) {
@@ -77,7 +82,7 @@ std::vector<std::string> names_in(const std::string& path) {
 }
 
 std::string path_in_real_folder(const std::string& path) {
-  const size_t name = path.find_last_of(platform().os == "windows" ? "/\\" : "/") + 1;
+  const size_t name = path.find_last_of(kIsWindows ? "/\\" : "/") + 1;
   return join_path(real_path(name == 0 ? "." : path.substr(0, name)), path.substr(name));
 }
 

@@ -91,6 +91,9 @@ std::string read_file(const std::string& path, size_t limit);
 /// Up to `most` bytes of a regular file; empty if it cannot be read.
 std::optional<std::string> read_front(const std::string& path, size_t most);
 
+/// The same as UTF-8, however it was saved; nothing if it cannot be read.
+std::string read_text(const std::string& path, size_t most = 4U << 20U);
+
 /// Does nothing if it is there already.
 void make_folder(const std::string& path);
 /// Does nothing if it cannot.

@@ -24,12 +24,22 @@ inline std::string value_in(const Environment& variables, const std::string& nam
   return found == variables.end() ? std::string() : found->second;
 }
 std::optional<std::string> environment_variable(const std::string& name);
+/// Empty where it is not set.
+inline std::string variable_text(const std::string& name) {
+  return environment_variable(name).value_or("");
+}
 
 /// The folder for this user's settings, if there is one.
 std::optional<std::string> settings_folder();
 
 std::string host_name();
 Platform platform();
+
+#ifdef _WIN32
+inline constexpr bool kIsWindows = true;
+#else
+inline constexpr bool kIsWindows = false;
+#endif
 
 /// The width in characters of the terminal behind `stream`; empty where it is not a terminal.
 std::optional<size_t> terminal_width(std::FILE* stream);

@@ -60,16 +60,16 @@ struct Entry {
   std::string_view rest;
 };
 
-struct Candidate {
+struct Alternative {
   std::string name;
   std::vector<Entry> entries;
   Outcome outcome;
 };
 
 /// A library that its sibling links is a part of it, as libtorch_cpu is of libtorch_cuda.
-bool any_links_another(const std::vector<Candidate>& candidates) {
-  return std::ranges::any_of(candidates, [&](const Candidate& user) {
-    return std::ranges::any_of(candidates, [&](const Candidate& used) {
+bool any_links_another(const std::vector<Alternative>& candidates) {
+  return std::ranges::any_of(candidates, [&](const Alternative& user) {
+    return std::ranges::any_of(candidates, [&](const Alternative& used) {
       return &user != &used && contains(user.entries.front().file->needed, used.name);
     });
   });
@@ -85,21 +85,21 @@ auto rank(const Outcome& outcome) {
                     !outcome.toolkit_covers_device, -toolkit.major, -toolkit.minor);
 }
 
-Outcome choose(std::vector<Candidate> candidates) {
+Outcome choose(std::vector<Alternative> candidates) {
   // Where only the names differ, the highest number wins: rocm715 before rocm72 before rocm64.
   std::ranges::sort(candidates, std::greater{},
-                    [](const Candidate& each) { return std::pair(each.name.size(), each.name); });
-  Candidate& best = *std::ranges::min_element(
-      candidates, {}, [](const Candidate& each) { return rank(each.outcome); });
+                    [](const Alternative& each) { return std::pair(each.name.size(), each.name); });
+  Alternative& best = *std::ranges::min_element(
+      candidates, {}, [](const Alternative& each) { return rank(each.outcome); });
   Outcome outcome;
   if (!best.outcome.uses_vendor() && best.outcome.unjudged.empty()) {
-    for (Candidate& candidate : candidates) outcome.require(std::move(candidate.outcome));
+    for (Alternative& candidate : candidates) outcome.require(std::move(candidate.outcome));
     return outcome;
   }
   const std::string& path = best.entries.front().file->path;
   const size_t below = best.entries.front().rest.size();
   outcome = best.outcome;
-  for (Candidate& other : candidates) {
+  for (Alternative& other : candidates) {
     if (&other == &best) continue;
     if (!outcome.has_code) {
       outcome.mention(other.outcome, "");
@@ -131,7 +131,7 @@ Outcome judge_entries(const std::vector<Entry>& entries, const Question& questio
         {entry.file, entry.rest.substr(std::min(end + 1, entry.rest.size()))});
   }
 
-  std::map<std::string, std::vector<Candidate>> groups;
+  std::map<std::string, std::vector<Alternative>> groups;
   for (auto& [name, below] : children) {
     Outcome child = judge_entries(below, question);
     if (children.size() == 1) {  // the usual case, and it has no alternative
@@ -145,7 +145,7 @@ Outcome judge_entries(const std::vector<Entry>& entries, const Question& questio
         !any_links_another(candidates)) {
       outcome.require(choose(std::move(candidates)));
     } else {
-      for (Candidate& candidate : candidates) outcome.require(std::move(candidate.outcome));
+      for (Alternative& candidate : candidates) outcome.require(std::move(candidate.outcome));
     }
   }
   return outcome;

@@ -19,14 +19,6 @@ struct Judged {
   Result result;
 };
 
-bool is_unwanted(const Result& result) {
-  return result.verdict == Verdict::CpuOnly || has_finding(result, kWrongVendor);
-}
-
-bool has_visible_card(const Machine& machine) {
-  return std::ranges::any_of(machine.devices, &Device::is_visible_card);
-}
-
 void demote(Result& result, Severity to) {
   for (Finding& finding : result.findings) finding.severity = std::max(finding.severity, to);
 }
@@ -40,7 +32,7 @@ void offer_other_build(Result& result, const PackageContext& context, const Devi
   };
   if (std::ranges::none_of(result.findings, is_cured)) return;
   // Beside a card, another build would be at the card's cost.
-  const bool is_spare = device.integrated == true && has_visible_card(*context.machine);
+  const bool is_spare = device.integrated == true && context.machine->has_visible_card();
   const auto fix = is_spare ? std::nullopt : other_build_fix(context, device);
   const Package& package = *context.package;
   for (Finding& finding : result.findings) {
@@ -94,7 +86,7 @@ void finish(Result& result, const PackageContext& context) {
   });
   if (result.verdict == Verdict::CpuOnly && package.build)
     judge_plain_extension(result, context, *package.build);
-  if (package.is_loading_unknown && result.verdict > Verdict::Unused && !is_unwanted(result)) {
+  if (package.is_loading_unknown && result.verdict > Verdict::Unused && is_wanted(result)) {
     result.verdict = Verdict::Unknown;
     demote(result, Severity::Warning);
     result.findings.push_back(
@@ -143,11 +135,11 @@ std::vector<Result> judge_package(const PackageContext& context, bool strict) {
 /// A package for another vendor, or for none, is at fault only if nothing else explains it.
 void weigh_unwanted(std::vector<Judged>& judged, const Device* device, bool has_card) {
   const bool is_served =
-      std::ranges::any_of(judged, [](const Judged& each) { return !is_unwanted(each.result); });
+      std::ranges::any_of(judged, [](const Judged& each) { return is_wanted(each.result); });
   const bool is_spare_igpu = device != nullptr && device->integrated == true &&
                              (has_card || device->vendor == Vendor::Intel);
   for (auto& [package, result] : judged) {
-    if (!is_unwanted(result) || result.verdict == Verdict::Unused) continue;
+    if (is_wanted(result) || result.verdict == Verdict::Unused) continue;
     const bool is_torch = package->name == "torch";
     if (result.verdict == Verdict::CpuOnly) {
       if (is_spare_igpu) demote(result, Severity::Note);
@@ -238,7 +230,7 @@ std::vector<Result> judge_environment(const PythonEnvironment& environment, cons
     for (Result& result : judge_package({&environment, &package, &machine, &catalog}, strict))
       all.push_back({&package, std::move(result)});
   }
-  const bool has_card = has_visible_card(machine);
+  const bool has_card = machine.has_visible_card();
   // An empty build has a result for just the devices that any build has one for.
   const std::vector<Result> usual = judge({.path = environment.install.path}, machine, catalog);
   std::vector<const Device*> devices;

@@ -13,11 +13,6 @@ namespace {
 
 bool serves(const Result& result) { return result.verdict < Verdict::Fails; }
 
-/// Whether the build has anything for this device's vendor.
-bool is_wanted(const Result& result) {
-  return result.verdict != Verdict::CpuOnly && !has_finding(result, kWrongVendor);
-}
-
 void cast_doubt(Result& result, Finding doubt) {
   doubt.severity = Severity::Warning;
   result.verdict = std::max(result.verdict, Verdict::Unknown);
@@ -142,6 +137,10 @@ void weigh_problems(Result& result, const std::vector<ReadProblem>& problems) {
 }
 
 }  // namespace
+
+bool is_wanted(const Result& result) {
+  return result.verdict != Verdict::CpuOnly && !has_finding(result, kWrongVendor);
+}
 
 std::vector<Result> judge(const Artifact& artifact, const Machine& machine, const Catalog& catalog,
                           const JudgeOptions& options) {

@@ -15,6 +15,9 @@ struct JudgeOptions {
   const PackageContext* package = nullptr;  // where the build is a package of an environment
 };
 
+/// Whether the build has anything for this device's vendor.
+bool is_wanted(const Result& result);
+
 /// One result for each device that is not hidden, or a single one if the machine has none. Hidden
 /// devices fail, but only where the build has no other.
 std::vector<Result> judge(const Artifact& artifact, const Machine& machine, const Catalog& catalog,

@@ -16,7 +16,7 @@ namespace {
 
 bool major_serves(int major, const Device& device, const Catalog& catalog) {
   const NvidiaTarget* row = catalog.nvidia_target(device);
-  const auto level = device.driver.level ? device.driver.level : last_level_for(catalog, device);
+  const auto level = available_level(catalog, device);
   return row != nullptr && !row->tegra && row->first_cuda.value_or(Version{}).major <= major &&
          (!row->last_cuda || major <= row->last_cuda->major) && (!level || major <= level->major);
 }

@@ -29,7 +29,7 @@ struct Score {
 
 /// The visible cards, or where there is none, whatever was judged.
 std::vector<const Result*> results_that_matter(const Candidate& candidate, const Machine& machine) {
-  const bool has_card = std::ranges::any_of(machine.devices, &Device::is_visible_card);
+  const bool has_card = machine.has_visible_card();
   std::vector<const Result*> results;
   for (const Result& result : candidate.results) {
     if (!has_card || (result.device && result.device->is_visible_card()))

@@ -15,15 +15,6 @@
 namespace willrun {
 namespace {
 
-size_t feature_index(std::string_view name) {
-  const auto* found = std::ranges::find(kFeatureIds, name);
-  if (found == kFeatureIds.end()) {
-    throw Error(formatted("there is no feature \"{}\"; the features are {}", name,
-                          join({kFeatureIds.begin(), kFeatureIds.end()}, ", ")));
-  }
-  return static_cast<size_t>(found - kFeatureIds.begin());
-}
-
 std::string label_of(const Device& device) {
   return device.name.empty() ? device.arch : formatted("{} ({})", device.name, device.id);
 }
@@ -54,7 +45,7 @@ std::string shortfall(const Device& device, const DeviceNeeds& needs, const Cata
     return formatted("is {}, not {}", met ? presented.arch : "of an unknown architecture",
                      needs.arch);
   for (const std::string& feature : needs.features) {
-    const std::optional<bool> has = device.features.has.at(feature_index(feature));
+    const std::optional<bool> has = device.features[feature_named(feature)];
     if (has != true) return formatted("{} {}", has ? "lacks" : "is not known to have", feature);
   }
   return memory_shortfall(device, needs.memory);
@@ -117,12 +108,12 @@ std::vector<CudaArch> compute_capabilities(const Machine& machine) {
 }
 
 std::optional<bool> all_have(const Machine& machine, std::string_view feature) {
-  const size_t index = feature_index(feature);
+  const Feature wanted = feature_named(feature);
   const std::vector<const Device*> devices = working_devices(machine);
   if (devices.empty()) return machine.blind_spot.empty() ? std::optional(false) : std::nullopt;
   std::optional<bool> answer = true;
   for (const Device* device : devices) {
-    const std::optional<bool> has = device->features.has.at(index);
+    const std::optional<bool> has = device->features[wanted];
     if (has == false) return false;
     if (!has) answer.reset();
   }
@@ -131,7 +122,7 @@ std::optional<bool> all_have(const Machine& machine, std::string_view feature) {
 
 std::string unmet_needs(const Machine& machine, const DeviceNeeds& needs, const Catalog& catalog) {
   // A misspelt need must not pass for a missing GPU.
-  for (const std::string& feature : needs.features) feature_index(feature);
+  for (const std::string& feature : needs.features) feature_named(feature);
   meets({}, needs.arch, catalog);
   const std::optional<Vendor> named = vendor_from_id(lower(needs.vendor));
   if (!needs.vendor.empty() && !named)

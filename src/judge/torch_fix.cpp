@@ -30,7 +30,7 @@ bool serves(const TorchRelease& release, const Device& device, const Catalog& ca
   const Variant variant = parse_variant(release.variant);
   if (variant.vendor != device.vendor) return false;
   if (device.vendor != Vendor::Nvidia) return contains(release.targets, device.arch);
-  const auto level = device.driver.level ? device.driver.level : last_level_for(catalog, device);
+  const auto level = available_level(catalog, device);
   const NvidiaTarget* row = catalog.nvidia_target(device);
   if (row != nullptr && level && level < row->first_cuda) return false;
   return (!level || level_for_toolkit(catalog, variant.toolkit) <= *level) &&

@@ -13,7 +13,7 @@
 namespace willrun {
 namespace {
 
-struct Gpu {
+struct AmdGpu {
   Device device;
   const Record* function = nullptr;
   const Record* node = nullptr;
@@ -26,7 +26,7 @@ std::optional<uint64_t> unused(std::optional<uint64_t> total, std::optional<uint
 }
 
 /// An APU has a carve-out and GTT. The runtime uses GTT, except on older kernels.
-void read_memory(Gpu& gpu, bool is_partition) {
+void read_memory(AmdGpu& gpu, bool is_partition) {
   const Record none;
   const Record& function = gpu.function != nullptr ? *gpu.function : none;
   const auto bank = gpu.node != nullptr ? gpu.node->number("memory") : std::nullopt;
@@ -68,10 +68,10 @@ std::string target_of_node(const Context& context, const Record& node, std::stri
   return id.text();
 }
 
-Gpu gpu_from_node(Context& context, const Record& node,
-                  const std::vector<const Record*>& functions) {
+AmdGpu gpu_from_node(Context& context, const Record& node,
+                     const std::vector<const Record*>& functions) {
   // The partitions of a card count up in the function bits, and have no PCI function of their own.
-  Gpu gpu{.node = &node};
+  AmdGpu gpu{.node = &node};
   for (const uint64_t mask : {0U, 7U}) {
     const std::string address = node_address(node, mask);
     const auto* found =
@@ -92,15 +92,15 @@ Gpu gpu_from_node(Context& context, const Record& node,
   return gpu;
 }
 
-std::vector<Gpu> gpus_from_files(Context& context) {
+std::vector<AmdGpu> gpus_from_files(Context& context) {
   const std::vector<const Record*> functions = context.pci_functions(Vendor::Amd);
-  std::vector<Gpu> gpus;
+  std::vector<AmdGpu> gpus;
   std::map<const Record*, size_t> nodes_of_function;
   uint64_t skipped = 0;
   for (const Record& node : context.capture().all("kfd")) {
     if (node.has("unreadable")) ++skipped;
     if (!node.has("simd_count")) continue;
-    Gpu& gpu = gpus.emplace_back(gpu_from_node(context, node, functions));
+    AmdGpu& gpu = gpus.emplace_back(gpu_from_node(context, node, functions));
     ++nodes_of_function[gpu.function];
     const std::string render_node = "/dev/dri/renderD" + node.text("drm_render_minor");
     if (device_file_state(context, render_node) == FileState::Absent) {
@@ -114,19 +114,19 @@ std::vector<Gpu> gpus_from_files(Context& context) {
     if (!nodes_of_function.contains(function))
       gpus.push_back({context.device_from_pci(*function, Vendor::Amd), function});
   }
-  for (Gpu& gpu : gpus)
+  for (AmdGpu& gpu : gpus)
     read_memory(gpu, gpu.function != nullptr && nodes_of_function[gpu.function] > 1);
   return gpus;
 }
 
-void add_from_hip(Context& context, std::vector<Gpu>& gpus, const Record& record) {
+void add_from_hip(Context& context, std::vector<AmdGpu>& gpus, const Record& record) {
   const auto unclaimed_at = [&](const std::string& address) {
-    return find_first(gpus, [&](const Gpu& gpu) {
+    return find_first(gpus, [&](const AmdGpu& gpu) {
       return gpu.hip == nullptr && gpu.device.pci.substr(0, gpu.device.pci.find('.')) ==
                                        address.substr(0, address.find('.'));
     });
   };
-  Gpu* gpu = unclaimed_at(record.text("address"));
+  AmdGpu* gpu = unclaimed_at(record.text("address"));
   if (gpu == nullptr && gpus.size() == 1) gpu = unclaimed_at("");
   if (gpu == nullptr) gpu = &gpus.emplace_back(Device{.vendor = Vendor::Amd});
   gpu->hip = &record;
@@ -156,7 +156,7 @@ void add_from_hip(Context& context, std::vector<Gpu>& gpus, const Record& record
   }
 }
 
-void check_reachable(Context& context, std::vector<Gpu>& gpus) {
+void check_reachable(Context& context, std::vector<AmdGpu>& gpus) {
   const std::vector<Record>& nodes = context.capture().all("kfd");
   const bool any_unreadable =
       std::ranges::any_of(nodes, [](const Record& node) { return node.has("unreadable"); });
@@ -171,7 +171,7 @@ void check_reachable(Context& context, std::vector<Gpu>& gpus) {
 
   const bool kfd_is_whole = !nodes.empty() || (context.is_complete() && !context.on_windows());
   const bool hip_has_none = context.library("hip").number("error") == host::abi::hip::kNoDevice;
-  for (Gpu& gpu : gpus) {
+  for (AmdGpu& gpu : gpus) {
     if (!blocker.empty())
       context.hide(gpu.device, device_file_finding(context, Vendor::Amd, blocker));
     if (gpu.node != nullptr || gpu.hip != nullptr) continue;
@@ -193,7 +193,7 @@ void check_reachable(Context& context, std::vector<Gpu>& gpus) {
 }
 
 /// Returns what stands in the way of a build that brings no HIP of its own.
-std::optional<Finding> check_library(Context& context, bool has_gpus) {
+std::optional<Finding> check_hip(Context& context, bool has_gpus) {
   std::optional<Finding> doubt = report_probe_trouble(context, "hip");
   if (auto failure = failed_call_finding(context, "hip")) {
     if (!has_gpus && context.library("hip").number("error") == host::abi::hip::kNoDevice)
@@ -214,20 +214,20 @@ std::optional<Finding> check_library(Context& context, bool has_gpus) {
 }  // namespace
 
 std::vector<Device> amd_devices(Context& context) {
-  std::vector<Gpu> gpus = gpus_from_files(context);
+  std::vector<AmdGpu> gpus = gpus_from_files(context);
   for (const Record& record : context.capture().all("hip")) {
     if (!record.has("failed_call")) add_from_hip(context, gpus, record);
   }
   check_reachable(context, gpus);
 
-  const auto hip_index = [](const Gpu& gpu) {
+  const auto hip_index = [](const AmdGpu& gpu) {
     return gpu.hip != nullptr ? gpu.hip->number("index") : std::nullopt;
   };
-  std::vector<Gpu*> usable;
+  std::vector<AmdGpu*> usable;
   uint64_t next_id = 0;
   for (const Record& node : context.capture().all("kfd"))
     next_id = node.number("node").value_or(0) + 1;
-  for (Gpu& gpu : gpus) {
+  for (AmdGpu& gpu : gpus) {
     if (gpu.device.id.empty()) gpu.device.id = formatted("amd:{}", next_id++);
     if (gpu.function != nullptr) {
       for (const char* key : {"module_version", "package_version"})
@@ -240,19 +240,19 @@ std::vector<Device> amd_devices(Context& context) {
     }
     if (!gpu.device.is_hidden()) usable.push_back(&gpu);
   }
-  const std::optional<Finding> doubt = check_library(context, !usable.empty());
-  for (Gpu* gpu : usable) gpu->device.doubt = doubt;
+  const std::optional<Finding> doubt = check_hip(context, !usable.empty());
+  for (AmdGpu* gpu : usable) gpu->device.doubt = doubt;
 
   const bool by_node =
-      std::ranges::all_of(usable, [](const Gpu* gpu) { return gpu->node != nullptr; });
+      std::ranges::all_of(usable, [](const AmdGpu* gpu) { return gpu->node != nullptr; });
   const bool by_hip =
       !by_node && usable.size() == context.capture().all("hip").size() &&
-      std::ranges::all_of(usable, [&](const Gpu* gpu) { return hip_index(*gpu).has_value(); });
-  if (by_hip) std::ranges::sort(usable, {}, [&](const Gpu* gpu) { return hip_index(*gpu); });
+      std::ranges::all_of(usable, [&](const AmdGpu* gpu) { return hip_index(*gpu).has_value(); });
+  if (by_hip) std::ranges::sort(usable, {}, [&](const AmdGpu* gpu) { return hip_index(*gpu); });
   Enumeration list{.order_known = by_node || by_hip ||
                                   (usable.size() == 1 && context.capture().all("hip").size() <= 1)};
   std::vector<std::optional<uint64_t>> nodes;
-  for (Gpu* gpu : usable) {
+  for (AmdGpu* gpu : usable) {
     list.devices.push_back(&gpu->device);
     nodes.push_back(gpu->runtime_node);
   }
@@ -260,7 +260,7 @@ std::vector<Device> amd_devices(Context& context) {
 
   std::vector<Device> devices;
   devices.reserve(gpus.size());
-  for (Gpu& gpu : gpus) devices.push_back(std::move(gpu.device));
+  for (AmdGpu& gpu : gpus) devices.push_back(std::move(gpu.device));
   return devices;
 }
 

@@ -44,7 +44,7 @@ std::string find_blind_spot(const Context& context) {
 
 /// Beside a card that works, a share of the others or an idle iGPU is how things were meant to be.
 void soften_findings(Machine& machine) {
-  if (std::ranges::none_of(machine.devices, &Device::is_visible_card)) return;
+  if (!machine.has_visible_card()) return;
   std::vector<Finding> kept;
   std::set<std::pair<Vendor, std::string>> withheld;
   for (Finding& finding : machine.findings) {

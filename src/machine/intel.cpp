@@ -11,15 +11,16 @@
 namespace willrun {
 namespace {
 
-struct Gpu {
+struct IntelGpu {
   Device device;
   std::string pci_id;
   const Record* level_zero = nullptr;
 };
 
-void add_from_level_zero(const Context& context, std::vector<Gpu>& gpus, const Record& record) {
+void add_from_level_zero(const Context& context, std::vector<IntelGpu>& gpus,
+                         const Record& record) {
   // An older driver gives no address, and then the id has to do.
-  Gpu* gpu = find_first(gpus, [&](const Gpu& each) {
+  IntelGpu* gpu = find_first(gpus, [&](const IntelGpu& each) {
     const bool by_address = record.has("address") && !each.device.pci.empty();
     return each.level_zero == nullptr && (by_address ? each.device.pci == record.text("address")
                                                      : each.pci_id == record.text("device"));
@@ -39,8 +40,8 @@ void add_from_level_zero(const Context& context, std::vector<Gpu>& gpus, const R
          "memory");
 }
 
-std::vector<Gpu> join_sources(Context& context) {
-  std::vector<Gpu> gpus;
+std::vector<IntelGpu> join_intel_sources(Context& context) {
+  std::vector<IntelGpu> gpus;
   for (const Record* function : context.pci_functions(Vendor::Intel)) {
     Device device = context.device_from_pci(*function, Vendor::Intel);
     if (!device.integrated && device.pci == "0000:00:02.0") device.integrated = true;
@@ -56,7 +57,7 @@ std::vector<Gpu> join_sources(Context& context) {
     if (vendor_from_pci(record.number("vendor", 16).value_or(0)) == Vendor::Intel)
       add_from_level_zero(context, gpus, record);
   }
-  std::ranges::sort(gpus, {}, [](const Gpu& gpu) {
+  std::ranges::sort(gpus, {}, [](const IntelGpu& gpu) {
     return std::tuple(gpu.device.pci.size(), gpu.device.pci, gpu.level_zero);
   });
   return gpus;
@@ -64,7 +65,7 @@ std::vector<Gpu> join_sources(Context& context) {
 
 /// Most Intel GPUs only draw the desktop, so the lack of a compute driver is no alarm.
 /// Returns what may keep SYCL from using them.
-std::optional<Finding> check_library(Context& context, bool has_gpus) {
+std::optional<Finding> check_level_zero(Context& context, bool has_gpus) {
   std::optional<Finding> doubt = report_probe_trouble(context, "level_zero");
   const Record& library = context.library("level_zero");
   if (library.number("error") == host::abi::ze::kUninitialized ||
@@ -85,13 +86,13 @@ std::optional<Finding> check_library(Context& context, bool has_gpus) {
 }  // namespace
 
 std::vector<Device> intel_devices(Context& context) {
-  std::vector<Gpu> gpus = join_sources(context);
+  std::vector<IntelGpu> gpus = join_intel_sources(context);
   const std::vector<Record>& listed = context.capture().all("level_zero");
   const bool list_is_whole =
       context.listed_all("level_zero") &&
       std::ranges::none_of(listed, [](const Record& record) { return record.has("failed_call"); });
-  std::vector<Gpu*> usable;
-  for (Gpu& gpu : gpus) {
+  std::vector<IntelGpu*> usable;
+  for (IntelGpu& gpu : gpus) {
     if (list_is_whole && gpu.level_zero == nullptr) {
       context.hide(gpu.device,
                    {"no-compute-driver",
@@ -102,21 +103,22 @@ std::vector<Device> intel_devices(Context& context) {
     }
     if (!gpu.device.is_hidden()) usable.push_back(&gpu);
   }
-  const std::optional<Finding> doubt = check_library(context, !usable.empty());
-  for (Gpu* gpu : usable) gpu->device.doubt = doubt;
+  const std::optional<Finding> doubt = check_level_zero(context, !usable.empty());
+  for (IntelGpu* gpu : usable) gpu->device.doubt = doubt;
 
   // Cards come before the integrated GPU, unless bus order is asked for.
   const std::string* by_bus = context.variable("ZE_ENABLE_PCI_ID_DEVICE_ORDER");
   if (by_bus == nullptr || *by_bus != "1")
-    std::ranges::sort(
-        usable, {}, [](const Gpu* gpu) { return std::pair(gpu->device.integrated == true, gpu); });
+    std::ranges::sort(usable, {}, [](const IntelGpu* gpu) {
+      return std::pair(gpu->device.integrated == true, gpu);
+    });
   // The driver may not support a GPU that the catalog does not know.
   Enumeration list{.order_known = list_is_whole || usable.size() == 1 ||
-                                  std::ranges::none_of(usable, [](const Gpu* gpu) {
+                                  std::ranges::none_of(usable, [](const IntelGpu* gpu) {
                                     return gpu->device.arch.empty();
                                   })};
   std::vector<std::optional<uint64_t>> tiles;
-  for (Gpu* gpu : usable) {
+  for (IntelGpu* gpu : usable) {
     list.devices.push_back(&gpu->device);
     tiles.push_back(gpu->device.arch == "pvc" ? std::nullopt : std::optional<uint64_t>(1));
     if (gpu->level_zero != nullptr) update(tiles.back(), *gpu->level_zero, "tiles");
@@ -124,7 +126,7 @@ std::vector<Device> intel_devices(Context& context) {
   apply_level_zero_visibility(context, list, tiles);
 
   std::vector<Device> devices;
-  for (Gpu& gpu : gpus) {
+  for (IntelGpu& gpu : gpus) {
     gpu.device.id = formatted("intel:{}", devices.size());
     devices.push_back(std::move(gpu.device));
   }

@@ -15,7 +15,7 @@
 namespace willrun {
 namespace {
 
-struct Gpu {
+struct NvidiaGpu {
   Device device;
   std::string pci_id;
   std::optional<uint64_t> minor;       // of /dev/nvidiaN
@@ -30,17 +30,17 @@ std::string uuid_of(const Record& record) {
   return uuid.empty() || uuid.starts_with("GPU-") ? uuid : "GPU-" + uuid;
 }
 
-Gpu& find_or_add(std::vector<Gpu>& gpus, const Record& record) {
+NvidiaGpu& find_or_add(std::vector<NvidiaGpu>& gpus, const Record& record) {
   const std::string address = record.text("address");
   const std::string uuid = uuid_of(record);
-  Gpu* gpu = find_first(
-      gpus, [&](const Gpu& each) { return !address.empty() && each.device.pci == address; });
+  NvidiaGpu* gpu = find_first(
+      gpus, [&](const NvidiaGpu& each) { return !address.empty() && each.device.pci == address; });
   if (gpu == nullptr)
-    gpu = find_first(gpus,
-                     [&](const Gpu& each) { return !uuid.empty() && each.device.uuid == uuid; });
+    gpu = find_first(
+        gpus, [&](const NvidiaGpu& each) { return !uuid.empty() && each.device.uuid == uuid; });
   // A Jetson's GPU has no address of its own, and Windows does not always give one.
   if (gpu == nullptr) {
-    gpu = find_first(gpus, [&](const Gpu& each) {
+    gpu = find_first(gpus, [&](const NvidiaGpu& each) {
       if (!each.device.pci.empty()) return false;
       if (each.device.integrated == true && flag_of(record, "integrated") == true) return true;
       return each.device.uuid.empty() &&
@@ -54,10 +54,10 @@ Gpu& find_or_add(std::vector<Gpu>& gpus, const Record& record) {
   return *gpu;
 }
 
-void add_jetson(Context& context, std::vector<Gpu>& gpus) {
+void add_jetson(Context& context, std::vector<NvidiaGpu>& gpus) {
   const Record& jetson = context.capture().first("jetson");
   if (!jetson.has("present") ||
-      std::ranges::any_of(gpus, [](const Gpu& gpu) { return gpu.device.integrated == true; }))
+      std::ranges::any_of(gpus, [](const NvidiaGpu& gpu) { return gpu.device.integrated == true; }))
     return;
   Device device{.name = "Tegra GPU", .integrated = true};
   for (const char* key : {"release", "soc"}) {
@@ -71,8 +71,8 @@ void add_jetson(Context& context, std::vector<Gpu>& gpus) {
   gpus.insert(gpus.begin(), {std::move(device)});
 }
 
-void add_from_nvml(Context& context, std::vector<Gpu>& gpus, const Record& record) {
-  Gpu& gpu = find_or_add(gpus, record);
+void add_from_nvml(Context& context, std::vector<NvidiaGpu>& gpus, const Record& record) {
+  NvidiaGpu& gpu = find_or_add(gpus, record);
   Device& device = gpu.device;
   if (const auto id = record.number("device", 16); id && device.arch.empty()) {
     const Device known = context.catalog().device_for_pci_id(Vendor::Nvidia, *id);
@@ -96,8 +96,8 @@ void add_from_nvml(Context& context, std::vector<Gpu>& gpus, const Record& recor
   }
 }
 
-void add_from_cuda(Context& context, std::vector<Gpu>& gpus, const Record& record) {
-  Gpu& gpu = find_or_add(gpus, record);
+void add_from_cuda(Context& context, std::vector<NvidiaGpu>& gpus, const Record& record) {
+  NvidiaGpu& gpu = find_or_add(gpus, record);
   Device& device = gpu.device;
   if (!gpu.cuda_index) gpu.cuda_index = record.number("index");
   update(device.integrated, record, "integrated");
@@ -109,8 +109,8 @@ void add_from_cuda(Context& context, std::vector<Gpu>& gpus, const Record& recor
   if (!device.memory.dedicated) update(device.memory.dedicated, record, "memory");
 }
 
-std::vector<Gpu> join_sources(Context& context) {
-  std::vector<Gpu> gpus;
+std::vector<NvidiaGpu> join_nvidia_sources(Context& context) {
+  std::vector<NvidiaGpu> gpus;
   for (const Record* function : context.pci_functions(Vendor::Nvidia)) {
     gpus.push_back({.device = context.device_from_pci(*function, Vendor::Nvidia),
                     .pci_id = function->text("device"),
@@ -118,7 +118,7 @@ std::vector<Gpu> join_sources(Context& context) {
   }
   add_jetson(context, gpus);
   for (const Record& record : context.capture().all("nvidia_procfs")) {
-    Gpu& gpu = find_or_add(gpus, record);
+    NvidiaGpu& gpu = find_or_add(gpus, record);
     update(gpu.device.name, record, "name");
     update(gpu.minor, record, "minor");
     if (record.has("excluded")) {
@@ -136,7 +136,7 @@ std::vector<Gpu> join_sources(Context& context) {
   for (const Record& record : context.capture().all("cuda")) {
     if (!record.has("failed_call")) add_from_cuda(context, gpus, record);
   }
-  std::ranges::sort(gpus, {}, [](const Gpu& gpu) {
+  std::ranges::sort(gpus, {}, [](const NvidiaGpu& gpu) {
     return std::tuple(gpu.device.pci.size(), gpu.device.pci, gpu.device.uuid);
   });
   return gpus;
@@ -171,7 +171,7 @@ Driver find_driver(const Context& context) {
 }
 
 /// An integrated GPU has no memory of its own, and CUDA's free figure leaves out reclaimable cache.
-void settle_memory(const Context& context, Gpu& gpu) {
+void settle_memory(const Context& context, NvidiaGpu& gpu) {
   Device& device = gpu.device;
   if (!device.integrated && (gpu.nvml != nullptr ? gpu.nvml->has("memory") : !device.arch.empty()))
     device.integrated = false;
@@ -182,7 +182,7 @@ void settle_memory(const Context& context, Gpu& gpu) {
   }
 }
 
-void check_device_files(Context& context, Gpu& gpu) {
+void check_device_files(Context& context, NvidiaGpu& gpu) {
   if (gpu.cuda_index) return;  // CUDA itself has opened them
   std::vector<std::string> files = {"/dev/nvidiactl"};
   if (gpu.minor) files.push_back(formatted("/dev/nvidia{}", *gpu.minor));
@@ -198,7 +198,7 @@ void check_device_files(Context& context, Gpu& gpu) {
 }
 
 /// Hides a GPU that a library which listed all of them has left out, or has given up on.
-void check_listed(Context& context, Gpu& gpu) {
+void check_listed(Context& context, NvidiaGpu& gpu) {
   const host::Capture& capture = context.capture();
   const auto any_with = [&](std::string_view source, std::string_view key, int value) {
     return capture.where(source, key, std::to_string(value)).has(key);
@@ -241,23 +241,23 @@ void check_listed(Context& context, Gpu& gpu) {
   }
 }
 
-Enumeration enumerate(Context& context, std::vector<Gpu>& gpus) {
-  std::vector<Gpu*> usable;
-  for (Gpu& gpu : gpus) {
+Enumeration enumerate(Context& context, std::vector<NvidiaGpu>& gpus) {
+  std::vector<NvidiaGpu*> usable;
+  for (NvidiaGpu& gpu : gpus) {
     if (!gpu.device.is_hidden()) usable.push_back(&gpu);
   }
   const std::string* order = context.variable("CUDA_DEVICE_ORDER");
   const bool by_bus = order != nullptr && *order == "PCI_BUS_ID";
-  const bool by_driver = !by_bus && std::ranges::all_of(usable, [](const Gpu* gpu) {
+  const bool by_driver = !by_bus && std::ranges::all_of(usable, [](const NvidiaGpu* gpu) {
     return gpu->cuda_index.has_value();
   });
-  if (by_driver) std::ranges::sort(usable, {}, &Gpu::cuda_index);
+  if (by_driver) std::ranges::sort(usable, {}, &NvidiaGpu::cuda_index);
   // Among equal cards, the fastest first is bus order.
-  const bool alike = std::ranges::all_of(usable, [&](const Gpu* gpu) {
+  const bool alike = std::ranges::all_of(usable, [&](const NvidiaGpu* gpu) {
     return gpu->device.name == usable.front()->device.name && gpu->pci_id == usable.front()->pci_id;
   });
   Enumeration list{.order_known = by_bus || by_driver || alike};
-  for (Gpu* gpu : usable) list.devices.push_back(&gpu->device);
+  for (NvidiaGpu* gpu : usable) list.devices.push_back(&gpu->device);
   if (list.order_known && !alike && !std::ranges::is_sorted(list.devices, {}, &Device::pci)) {
     context.report({.code = "order-differs",
                     .message =
@@ -272,9 +272,9 @@ Enumeration enumerate(Context& context, std::vector<Gpu>& gpus) {
 }  // namespace
 
 std::vector<Device> nvidia_devices(Context& context) {
-  std::vector<Gpu> gpus = join_sources(context);
+  std::vector<NvidiaGpu> gpus = join_nvidia_sources(context);
   const Driver driver = find_driver(context);
-  for (Gpu& gpu : gpus) {
+  for (NvidiaGpu& gpu : gpus) {
     if (!gpu.device.is_hidden())
       gpu.device.driver = {driver.version, driver.level, driver.level_is_floor,
                            gpu.device.driver.module};
@@ -283,9 +283,9 @@ std::vector<Device> nvidia_devices(Context& context) {
     check_listed(context, gpu);
   }
   const bool expected =
-      std::ranges::any_of(gpus, [](const Gpu& gpu) { return !gpu.device.is_hidden(); });
+      std::ranges::any_of(gpus, [](const NvidiaGpu& gpu) { return !gpu.device.is_hidden(); });
   const LibraryHealth health = check_nvidia_libraries(context, expected);
-  for (Gpu& gpu : gpus) {
+  for (NvidiaGpu& gpu : gpus) {
     if (health.fault) context.hide(gpu.device, *health.fault);
     // Where NVML alone shows a GPU, the sandbox may hide the other library from us too.
     if (gpu.on_bus || context.library("cuda").has("path")) gpu.device.doubt = health.doubt;
@@ -293,7 +293,7 @@ std::vector<Device> nvidia_devices(Context& context) {
   apply_cuda_visibility(context, enumerate(context, gpus));
 
   std::vector<Device> devices;
-  for (Gpu& gpu : gpus) {
+  for (NvidiaGpu& gpu : gpus) {
     gpu.device.id = formatted("nvidia:{}", devices.size());
     devices.push_back(std::move(gpu.device));
   }

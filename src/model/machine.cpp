@@ -1,6 +1,10 @@
 #include "model/machine.h"
 
+#include <algorithm>
+
+#include "base/error.h"
 #include "base/format.h"
+#include "base/text.h"
 
 namespace willrun {
 
@@ -13,6 +17,19 @@ std::string describe_driver(const Device& device) {
                 driver.level_is_floor && device.vendor == Vendor::Nvidia ? " or newer" : "");
   if (!driver.version.empty()) return formatted("driver {} ({})", driver.version, level);
   return device.vendor == Vendor::Nvidia ? formatted("a {} driver", level) : level;
+}
+
+bool Machine::has_visible_card() const {
+  return std::ranges::any_of(devices, &Device::is_visible_card);
+}
+
+Feature feature_named(std::string_view id) {
+  const auto* found = std::ranges::find(kFeatureIds, id);
+  if (found != kFeatureIds.end()) return static_cast<Feature>(found - kFeatureIds.begin());
+  const std::vector<std::string> ids(kFeatureIds.begin(), kFeatureIds.end());
+  throw Error(formatted("there is no feature \"{}\"{}", id,
+                        did_you_mean(id, ids).empty() ? "; the features are " + join(ids, ", ")
+                                                      : did_you_mean(id, ids)));
 }
 
 }  // namespace willrun

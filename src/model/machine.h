@@ -36,11 +36,17 @@ enum class Feature : uint8_t { Bf16, Tf32, Int8Mma, Fp8, Fp4, Fp64, FlashAttenti
 inline constexpr std::array<std::string_view, 8> kFeatureIds = {
     "bf16", "tf32", "int8_mma", "fp8", "fp4", "fp64", "flash_attention", "triton"};
 
+/// Throws Error for a name that is none of those.
+Feature feature_named(std::string_view id);
+
 struct Features {
   std::array<std::optional<bool>, kFeatureIds.size()> has;
   std::string fp8_encoding;  // "ocp" or "fnuz"
 
   std::optional<bool>& operator[](Feature feature) { return has.at(static_cast<size_t>(feature)); }
+  std::optional<bool> operator[](Feature feature) const {
+    return has.at(static_cast<size_t>(feature));
+  }
 };
 
 enum class VisibilityState : uint8_t { Visible, Hidden, Unknown };
@@ -120,6 +126,7 @@ struct Machine {
   /// Where its files lie on this disk: empty for this machine itself, or a system root.
   std::optional<std::string> files_root;
 
+  [[nodiscard]] bool has_visible_card() const;
   [[nodiscard]] bool is_here() const { return files_root == ""; }
 };
 

@@ -18,6 +18,7 @@
 #include "judge/queries.h"
 #include "python/routing.h"
 #include "python/static/bindings.h"
+#include "python/texts.h"
 #include "report/json.h"
 #include "report/text.h"
 
@@ -42,15 +43,6 @@ nb::object to_python(const Json& value) {
   if (value.is_string()) return nb::cast(value.get<std::string>());
   if (value.is_boolean()) return nb::bool_(value.get<bool>());
   return value.is_null() ? nb::none() : nb::cast(value.get<uint64_t>());
-}
-
-std::string text_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
-
-std::vector<std::string> texts_of(const Paths& paths) {
-  std::vector<std::string> texts;
-  texts.reserve(paths.size());
-  for (const nb::bytes& path : paths) texts.push_back(text_of(path));
-  return texts;
 }
 
 template <typename Work>

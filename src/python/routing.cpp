@@ -16,6 +16,7 @@
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "python/texts.h"
 
 namespace nb = nanobind;
 
@@ -25,8 +26,6 @@ namespace {
 using Functions = std::vector<std::pair<nb::bytes, nb::bytes>>;  // names and files
 /// As PyTorch names it; and for a GPU its target or else its Intel PCI id, and its product.
 using DeviceFacts = std::tuple<std::string, std::string, uint64_t, std::string>;
-
-std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 nb::object to_python(const SettingValue& value) {
   switch (value.type) {
@@ -140,12 +139,8 @@ class Rules {
 
 void make_places(CompilePlaces* self, const std::vector<nb::bytes>& compilers,
                  const nb::bytes& include, const nb::bytes& torch, const nb::bytes& triton) {
-  new (self) CompilePlaces{{},
-                           text_of(include),
-                           text_of(torch),
-                           text_of(triton),
+  new (self) CompilePlaces{texts_of(compilers), text_of(include), text_of(torch), text_of(triton),
                            Version{PY_MAJOR_VERSION, PY_MINOR_VERSION}};
-  for (const nb::bytes& compiler : compilers) self->cxx_compilers.push_back(text_of(compiler));
 }
 
 }  // namespace

@@ -120,9 +120,7 @@ std::string forward_slashed(std::string_view path) {
 }
 
 std::optional<bool> device_has(const GraphDevice& device, std::string_view feature) {
-  const auto index =
-      static_cast<size_t>(std::ranges::find(kFeatureIds, feature) - kFeatureIds.begin());
-  if (device.gpu) return device.gpu->features.has.at(index);
+  if (device.gpu) return device.gpu->features[feature_named(feature)];
   // The other features are of a GPU's matrix hardware and software.
   if (device.kind() == "cpu") return feature == "fp64";
   if (device.kind() == "mps" && feature == "fp64") return false;
@@ -186,11 +184,7 @@ void check_value(Condition& condition, const Catalog& catalog) {
     case Subject::Dtype: value = checked_dtype(value); break;
     case Subject::Device: value = checked_device(value); break;
     case Subject::Arch: meets({}, value, catalog); break;
-    case Subject::Feature:
-      if (!contains(kFeatureIds, value))
-        throw Error(formatted("there is no feature \"{}\"{}", value,
-                              did_you_mean(value, {kFeatureIds.begin(), kFeatureIds.end()})));
-      break;
+    case Subject::Feature: feature_named(value); break;
     case Subject::Training: {
       const std::string identity = typed_value(value).identity;
       if (identity != "0" && identity != "1") throw Error("training is either true or false");

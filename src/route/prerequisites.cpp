@@ -84,7 +84,7 @@ std::optional<Finding> assembler_obstacle(const Device& gpu, const CompileTools&
   return finding;
 }
 
-void add_gpu_obstacles(Device gpu, const GraphFacts& graph, const CompileTools& tools,
+void add_gpu_obstacles(const Device& gpu, const GraphFacts& graph, const CompileTools& tools,
                        const Catalog& catalog, std::vector<Finding>& found) {
   if (gpu.features[Feature::Triton] == false) {
     found.push_back(obstacle(
@@ -125,11 +125,11 @@ bool is_on_cpu(const GraphFacts& graph) {
 /// Where its own kernels do the work: float32, with indices and masks beside it, in small tensors.
 bool static_runtime_wins(const GraphFacts& graph) {
   constexpr uint64_t kLargest = uint64_t{1} << 15;
-  constexpr std::array kDtypes = {"float32", "int64", "int32", "bool"};
+  constexpr std::array kServed = {"float32", "int64", "int32", "bool"};
   return graph.largest_result && *graph.largest_result <= kLargest &&
          contains(graph.dtypes, "float32") &&
          std::ranges::all_of(graph.dtypes,
-                             [&](const auto& each) { return contains(kDtypes, each); });
+                             [&](const auto& each) { return contains(kServed, each); });
 }
 
 }  // namespace
@@ -142,8 +142,7 @@ std::vector<Finding> inductor_obstacles(const GraphFacts& graph, const CompileTo
   for (const GraphDevice& device : graph.devices) {
     if (!device.gpu) continue;
     add_gpu_obstacles(*device.gpu, graph, tools, catalog, found);
-    needs_header =
-        needs_header || device.gpu->features.has.at(static_cast<size_t>(Feature::Triton)) != false;
+    needs_header = needs_header || device.gpu->features[Feature::Triton] != false;
   }
   if (needs_header && tools.python_header && !tools.python_header->found)
     found.push_back(no_python_header(tools, *tools.python_header));

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <locale>
 #include <sstream>
 
+#include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 
@@ -35,14 +35,7 @@ constexpr size_t kMostDigits = 4300;
 /// Takes one decimal digit of any script from the front of `text`.
 std::optional<char> take_digit(std::string_view& text) {
   if (text.empty()) return std::nullopt;
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const auto length = std::max<size_t>(1, static_cast<size_t>(std::countl_one(lead)));
-  if (length > std::min<size_t>(4, text.size()) || (lead & 0xc0U) == 0x80U) return std::nullopt;
-  uint32_t code = length == 1 ? lead : lead & (0x7fU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((static_cast<uint8_t>(c) & 0xc0U) != 0x80U) return std::nullopt;
-    code = (code << 6U) | (static_cast<uint8_t>(c) & 0x3fU);
-  }
+  const auto [code, length] = first_character(text);
   const auto* after = std::ranges::upper_bound(kZeros, code);
   if (after == kZeros.begin() || code - after[-1] > 9) return std::nullopt;
   text.remove_prefix(length);

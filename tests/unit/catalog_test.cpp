@@ -6,6 +6,7 @@
 
 #include "base/collections.h"
 #include "base/text.h"
+#include "built_in_catalog.h"
 #include "catalog/cuda_levels.h"
 #include "catalog/product_names.h"
 #include "catalog/table.h"
@@ -13,11 +14,6 @@
 
 namespace willrun {
 namespace {
-
-const Catalog& catalog() {
-  static const Catalog loaded = Catalog::load();
-  return loaded;
-}
 
 TEST(Catalog, EveryRowIsWholeAndCitesAKnownSource) {
   const std::string text = host::read_file(WILLRUN_DATA_FOLDER "/sources.tsv", 1U << 20U);

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "built_in_catalog.h"
 #include "catalog/cuda_levels.h"
 #include "judge/alternatives.h"
 #include "property.h"
 
 namespace willrun {
 namespace {
-
-const Catalog& catalog() {
-  static const Catalog loaded = Catalog::load();
-  return loaded;
-}
 
 Machine machine_of(const std::vector<std::string>& targets) {
   Machine machine;

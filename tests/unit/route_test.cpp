@@ -5,17 +5,13 @@
 
 #include "app/route.h"
 #include "base/collections.h"
+#include "built_in_catalog.h"
 #include "property.h"
 #include "route/bisection.h"
 #include "route/prerequisites.h"
 
 namespace willrun {
 namespace {
-
-const Catalog& catalog() {
-  static const Catalog loaded = Catalog::load();
-  return loaded;
-}
 
 GraphFacts on(const std::string& target, std::vector<std::string> dtypes = {}) {
   GraphFacts graph{.dtypes = std::move(dtypes), .devices = {{"cpu"}}};

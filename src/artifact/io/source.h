@@ -85,6 +85,8 @@ class FileSource final : public Source {
  public:
   using OnRead = std::function<void(uint64_t bytes)>;
 
+  explicit FileSource(const std::string& path, OnRead on_read = {})
+      : FileSource(std::make_shared<host::File>(path), std::move(on_read)) {}
   FileSource(std::shared_ptr<const host::File> file, OnRead on_read,
              std::shared_ptr<Allowance> allowance = nullptr)
       : Source(allowance ? std::move(allowance) : std::make_shared<Allowance>(file->size())),

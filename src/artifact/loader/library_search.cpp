@@ -24,11 +24,6 @@ std::string substituted(std::string text, std::string_view token, const std::str
   return text;
 }
 
-bool is_on_windows() {
-  static const bool on_windows = host::platform().os == "windows";
-  return on_windows;
-}
-
 }  // namespace
 
 LibrarySearch::LibrarySearch(LibraryStore& store, const LoaderSettings& settings,
@@ -74,7 +69,7 @@ std::vector<SearchPlace> LibrarySearch::windows_places(
   std::vector<SearchPlace> places;
   places.reserve(dll_folders.size());
   for (const std::string& folder : dll_folders) places.push_back({folder, "its folder"});
-  if (!is_on_windows()) return places;
+  if (!host::kIsWindows) return places;
   const std::string windows = host::value_in(settings_->variables, "SYSTEMROOT");
   places.push_back({windows + "/System32", kWindowsFolder});
   places.push_back({windows, kWindowsFolder});
@@ -107,7 +102,7 @@ std::optional<Copy> LibrarySearch::copy_at(const std::string& path, const Librar
 
 std::optional<Copy> LibrarySearch::copy_in(const SearchPlace& place, const std::string& name,
                                            const Library& needer) {
-  if (!needer.is_windows() || is_on_windows())
+  if (!needer.is_windows() || host::kIsWindows)
     return copy_at(join_path(place.folder, name), needer, place.found_by);
   const auto& names = listing(place.folder);
   const auto found = names.find(lower(name));

@@ -14,7 +14,7 @@ namespace {
 
 void read_headers(Library& library) {
   try {
-    FileSource source(std::make_shared<host::File>(library.path), {});
+    FileSource source(library.path);
     const FileType type = identify(source).type;
     if (type != FileType::Elf && type != FileType::Coff)
       throw Error(library.size == 0 ? "it is empty" : "it is named as a library but is not one");
@@ -56,7 +56,7 @@ const std::shared_ptr<const BinaryFile>& LibraryStore::content(Library& library)
   BinaryFile file{.path = label(library.path)};
   try {
     if (library.damage.empty()) {
-      FileSource source(std::make_shared<host::File>(library.path), {});
+      FileSource source(library.path);
       BinaryReader reader(*catalog_, DataSearch::WhenNeeded);
       reader.add(source, library.is_windows() ? FileType::Coff : FileType::Elf);
       file = std::move(reader).finish(label(library.path));

@@ -101,7 +101,7 @@ void SymbolTable::need_version(std::string_view version, std::string_view librar
 
 bool read_symbols(const std::string& path, bool is_windows, SymbolSink& sink) {
   try {
-    FileSource source(std::make_shared<host::File>(path), {});
+    FileSource source(path);
     if (!is_windows) return read_elf_symbols(source, sink);
     read_coff_symbols(source, sink);
     return true;

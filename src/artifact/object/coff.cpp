@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kHeaderSize = 20;
 constexpr size_t kBigHeaderSize = 56;
 constexpr size_t kSectionSize = 40;
-constexpr size_t kLongestName = 1024;
+constexpr size_t kLongestCoffName = 1024;
 constexpr uint16_t kDllFlag = 0x2000;
 constexpr std::string_view kPeSignature{"PE\0\0", 4};
 
@@ -55,7 +55,7 @@ struct Headers {
   }
 };
 
-std::string cpu_name(uint16_t machine) {
+std::string coff_cpu(uint16_t machine) {
   switch (machine) {
     case 0x14c: return "x86";
     case 0x8664: return "x86_64";
@@ -146,7 +146,7 @@ std::vector<ImportedDll> read_imports(Source& source, const Headers& headers,
     if (name == 0) return dlls;
     if (dlls.size() == kMostImports) throw FormatError("corrupt import table", at);
     dlls.push_back(
-        {std::string(source.peek(headers.offset_of(name), kLongestName).c_string()), names});
+        {std::string(source.peek(headers.offset_of(name), kLongestCoffName).c_string()), names});
   }
 }
 
@@ -181,7 +181,7 @@ bool is_pe_image(Bytes front) {
 
 bool is_coff_object(Bytes front) {
   if (is_big_object(front)) return true;
-  if (front.size() < kHeaderSize + kSectionSize || cpu_name(front.u16(0)).empty()) return false;
+  if (front.size() < kHeaderSize + kSectionSize || coff_cpu(front.u16(0)).empty()) return false;
   const char first_name = front.text()[kHeaderSize];
   return front.u16(2) > 0 && front.u16(16) == 0 && (first_name == '.' || first_name == '/');
 }
@@ -199,13 +199,13 @@ std::vector<Extent> coff_metadata_extents(Source& source) {
 HostLayout read_coff_layout(Source& source) {
   const Headers headers = read_headers(source);
   HostLayout layout{.kind = headers.image ? FileKind::Linked : FileKind::Object,
-                    .platform = {.os = "windows", .cpu = cpu_name(headers.machine)}};
+                    .platform = {.os = "windows", .cpu = coff_cpu(headers.machine)}};
   for (const Section& section : headers.sections) {
     if (section.extent.size == 0) continue;
     std::string name = section.name;
     if (const auto index = name.starts_with('/') ? parse_number(name.substr(1)) : std::nullopt) {
       source.require({headers.strings_offset + *index, 1}, "the section names");
-      name = source.peek(headers.strings_offset + *index, kLongestName).c_string();
+      name = source.peek(headers.strings_offset + *index, kLongestCoffName).c_string();
     }
     source.require(section.extent, "the section " + name);
     layout.sections.push_back({name, section.extent, is_data(section)});

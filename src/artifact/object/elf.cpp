@@ -140,7 +140,7 @@ void lay_out_segments(Source& source, const ElfHeader& header, HostLayout& layou
   }
 }
 
-std::string cpu_name(uint16_t machine) {
+std::string elf_cpu(uint16_t machine) {
   switch (machine) {
     case 3: return "x86";
     case 21: return "ppc64le";
@@ -248,7 +248,7 @@ std::vector<Extent> elf_metadata_extents(Source& source) {
 HostLayout read_elf_layout(Source& source) {
   const ElfHeader header = read_elf_header(source);
   HostLayout layout{.kind = header.type == kRelocatable ? FileKind::Object : FileKind::Linked,
-                    .platform = {.os = "linux", .cpu = cpu_name(header.machine)}};
+                    .platform = {.os = "linux", .cpu = elf_cpu(header.machine)}};
   const std::vector<ElfSection> sections = read_elf_sections(source, header);
   for (const ElfSection& section : sections) {
     if (section.extent.size > 0) source.require(section.extent, "the section " + section.name);

@@ -13,18 +13,14 @@
 namespace willrun {
 namespace {
 
-constexpr size_t kLargestSource = 4U << 20U;
-
-bool is_windows() { return host::platform().os == "windows"; }
-
 bool is_on_path(const std::string& name, const host::Environment& variables) {
   if (name.find_first_of("/\\") != std::string::npos) return host::is_program(name);
   // Python's own default, where the variable is not set.
   const std::string path = variables.contains("PATH") ? variables.at("PATH") : "/bin:/usr/bin";
   return std::ranges::any_of(
-      split(path, is_windows() ? ";" : ":", EmptyParts::Keep), [&](std::string_view folder) {
+      split(path, host::kIsWindows ? ";" : ":", EmptyParts::Keep), [&](std::string_view folder) {
         const std::string file = join_path(folder.empty() ? "." : folder, name);
-        return host::is_program(file) || (is_windows() && host::is_program(file + ".exe"));
+        return host::is_program(file) || (host::kIsWindows && host::is_program(file + ".exe"));
       });
 }
 
@@ -70,8 +66,7 @@ Assembler read_assembler(const std::string& path) {
 
 /// The capability from which Triton takes its second ptxas, which changes between releases.
 std::optional<int> second_assembler_from(const std::string& triton) {
-  const std::string source =
-      host::read_front(triton + "/backends/nvidia/compiler.py", kLargestSource).value_or("");
+  const std::string source = host::read_text(triton + "/backends/nvidia/compiler.py");
   const size_t start = source.find("def get_ptxas(");
   if (start == std::string::npos) return std::nullopt;
   const std::string_view body =
@@ -139,11 +134,11 @@ CompilePlaces compile_places(const PythonInstall& install, const TorchBuild& tor
 CompileTools find_compile_tools(const CompilePlaces& places, const host::Environment& variables,
                                 bool with_assemblers) {
   CompileTools tools{.cxx_compiler = find_tool(places.cxx_compilers, "CXX",
-                                               {is_windows() ? "cl" : "g++"}, variables),
+                                               {host::kIsWindows ? "cl" : "g++"}, variables),
                      .c_compiler = find_tool({}, "CC", {"gcc", "clang"}, variables),
                      .has_triton = !places.triton.empty(),
                      .python = places.python,
-                     .windows = is_windows(),
+                     .windows = host::kIsWindows,
                      .has_apt = host::exists("/usr/bin/apt-get")};
   // With this set, Inductor fetches a compiler from conda-forge.
   if (!host::value_in(variables, "TORCH_INDUCTOR_INSTALL_GXX").empty())
@@ -154,7 +149,7 @@ CompileTools find_compile_tools(const CompilePlaces& places, const host::Environ
 }
 
 std::vector<std::string> read_setting_names(const std::string& path) {
-  const std::string source = host::read_front(path, kLargestSource).value_or("");
+  const std::string source = host::read_text(path);
   std::vector<std::string> names;
   std::string group;
   for (const std::string_view line : split(source, "\r\n")) {

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/collections.h"
-#include "base/encoding.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -15,12 +14,6 @@
 
 namespace willrun {
 namespace {
-
-constexpr size_t kLargestSettings = 64U << 10U;
-
-std::string text_of(const std::string& path) {
-  return decode_text(host::read_front(path, kLargestSettings).value_or(""));
-}
 
 std::optional<Version> minor_release(std::string_view text) {
   auto version = Version::leading(text);
@@ -43,7 +36,7 @@ bool is_interpreter_name(std::string_view file) {
 
 std::vector<std::string> folders_in(const host::Environment& variables, const std::string& name) {
   const std::string list = host::value_in(variables, name);
-  const auto folders = split(list, host::platform().os == "windows" ? ";" : ":");
+  const auto folders = split(list, host::kIsWindows ? ";" : ":");
   return {folders.begin(), folders.end()};
 }
 
@@ -108,7 +101,7 @@ std::vector<std::string> sites_named_in(const std::string& site) {
   const auto is_package = [](const std::string& name) { return name.ends_with(".dist-info"); };
   std::vector<std::string> folders;
   for (const std::string& name : host::names_in(site)) {
-    const std::string lines = name.ends_with(".pth") ? text_of(join_path(site, name)) : "";
+    const std::string lines = name.ends_with(".pth") ? host::read_text(join_path(site, name)) : "";
     for (const std::string_view line : split(lines, "\r\n")) {
       const std::string folder = join_path(site, trim(line));
       if (std::ranges::any_of(host::names_in(folder), is_package)) folders.push_back(folder);
@@ -130,7 +123,7 @@ void add_sites(PythonInstall& install, const std::vector<std::string>& folders) 
 
 /// The program in the history's first command, as in "# cmd: /opt/bin/micromamba create".
 std::string conda_tool(const std::string& prefix) {
-  const std::string history = text_of(prefix + "/conda-meta/history");
+  const std::string history = host::read_text(prefix + "/conda-meta/history");
   const auto words = split(host::value_of(history, "# cmd", ':'), " ");
   for (const char* tool : {"micromamba", "mamba"}) {
     if (!words.empty() && base_name(words.front()).starts_with(tool)) return tool;
@@ -141,7 +134,7 @@ std::string conda_tool(const std::string& prefix) {
 std::optional<PythonInstall> install_at(const std::string& prefix, const std::string& interpreter,
                                         const host::Environment& variables) {
   PythonInstall install{.kind = "system", .prefix = prefix, .interpreter = interpreter};
-  const std::string settings = text_of(prefix + "/pyvenv.cfg");
+  const std::string settings = host::read_text(prefix + "/pyvenv.cfg");
   const auto setting = [&](std::string_view key) { return host::value_of(settings, key, '='); };
   const bool is_venv = host::exists(prefix + "/pyvenv.cfg");
   if (host::is_folder(prefix + "/conda-meta")) install.kind = "conda";
@@ -195,10 +188,10 @@ std::string behind_shim(const std::string& shim, const host::Environment& variab
   const std::string root = parent_path(parent_path(shim));
   std::string choice = host::value_in(variables, "PYENV_VERSION");
   for (std::string at = host::real_path(folder); choice.empty(); at = parent_path(at)) {
-    choice = text_of(join_path(at, ".python-version"));
+    choice = host::read_text(join_path(at, ".python-version"));
     if (at == "/" || at == ".") break;
   }
-  if (choice.empty()) choice = text_of(root + "/version");
+  if (choice.empty()) choice = host::read_text(root + "/version");
   const auto names = split(choice, ": \r\n");
   if (names.empty()) return {};
   std::string best(names.front());

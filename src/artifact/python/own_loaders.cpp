@@ -75,7 +75,6 @@ std::string nearest_digits(const std::vector<std::string>& names, const std::str
 
 void import_torch(Process& process, const PythonEnvironment& environment,
                   const PackageIndex& index) {
-  constexpr size_t kLargestSource = 4U << 20U;
   const Package* torch = environment.find("torch");
   if (torch == nullptr) return;
   const Supply supply = index.supply_for(*torch);
@@ -87,9 +86,7 @@ void import_torch(Process& process, const PythonEnvironment& environment,
   };
   if (const PackageFile* global = file_named("*/libtorch_global_deps.so")) {
     const std::string source =
-        host::read_front(parent_path(parent_path(global->record->path)) + "/__init__.py",
-                         kLargestSource)
-            .value_or("");
+        host::read_text(parent_path(parent_path(global->record->path)) + "/__init__.py");
     Process trial = process;
     trial.load(global->record->path, {}, true);
     const bool failed = std::ranges::any_of(trial.loaded(), [](const Loaded& each) {

@@ -9,7 +9,6 @@
 
 #include "artifact/folder.h"
 #include "base/collections.h"
-#include "base/encoding.h"
 #include "base/error.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -19,11 +18,6 @@ namespace willrun {
 namespace {
 
 constexpr size_t kLargestRecord = 256U << 20U;
-constexpr size_t kLargestHeader = 256U << 10U;
-
-std::string text_of(const std::string& path, size_t most = kLargestHeader) {
-  return decode_text(host::read_front(path, most).value_or(""));
-}
 
 std::string normal_name(std::string_view name) { return join(lower_words(name), "-"); }
 
@@ -40,7 +34,7 @@ PackageRequirement parse_requirement(std::string_view line) {
 }
 
 void read_metadata(const std::string& path, Package& package) {
-  const std::string text = text_of(path);
+  const std::string text = host::read_text(path);
   for (std::string_view line : split(text, "\n", EmptyParts::Keep)) {
     if (line.empty() || line == "\r") break;
     if (consume_prefix(line, "Version:")) package.version = trim(line);
@@ -79,7 +73,7 @@ void add_libraries_under(const std::string& folder, Package& package) {
 /// For a package whose record does not list its files, from the folders that it is imported from.
 void find_libraries(const std::string& info, const std::vector<std::string>& places,
                     Package& package) {
-  std::string tops = text_of(info + "/top_level.txt");
+  std::string tops = host::read_text(info + "/top_level.txt");
   if (trim(tops).empty()) tops = join(lower_words(package.name), "_");
   for (const std::string_view top : split(tops, "\r\n")) {
     if (top.find_first_of("./\\") != std::string_view::npos) continue;
@@ -91,12 +85,12 @@ void find_libraries(const std::string& info, const std::vector<std::string>& pla
 std::vector<std::string> source_folders(const std::string& info,
                                         const std::vector<std::string>& path_files) {
   std::vector<std::string> folders;
-  const std::string origin = text_of(info + "/direct_url.json");
+  const std::string origin = host::read_text(info + "/direct_url.json");
   if (origin.find("\"editable\": true") == std::string::npos &&
       origin.find("\"editable\":true") == std::string::npos)
     return folders;
   for (const std::string& path : path_files) {
-    const std::string lines = text_of(path);
+    const std::string lines = host::read_text(path);
     for (const std::string_view line : split(lines, "\r\n")) {
       if (is_absolute_path(line)) add_unique(folders, host::real_path(std::string(line)));
     }
@@ -112,7 +106,7 @@ std::vector<std::string> source_folders(const std::string& info,
 }
 
 void read_record(const std::string& site, const std::string& info, Package& package) {
-  const std::string record = text_of(info + "/RECORD", kLargestRecord);
+  const std::string record = host::read_text(info + "/RECORD", kLargestRecord);
 
   std::vector<std::string> path_files;
   for (const std::string_view line : split(record, "\r\n")) {
@@ -133,11 +127,11 @@ void read_record(const std::string& site, const std::string& info, Package& pack
 }
 
 void read_package(const std::string& info, bool is_egg, Package& package) {
-  package.installer = lower(trim(text_of(info + "/INSTALLER")));
+  package.installer = lower(trim(host::read_text(info + "/INSTALLER")));
   read_metadata(info + (is_egg ? "/PKG-INFO" : "/METADATA"), package);
   read_record(package.site, info, package);
   package.is_from_index = !host::exists(info + "/direct_url.json");
-  const std::string tags = package.libraries.empty() ? "" : text_of(info + "/WHEEL");
+  const std::string tags = package.libraries.empty() ? "" : host::read_text(info + "/WHEEL");
   package.is_portable =
       matches_pattern(tags, "*Tag: *-abi3-*") || matches_pattern(tags, "*Tag: *-none-*");
 }
@@ -193,7 +187,7 @@ std::optional<TorchBuild> read_torch_build(Package& torch) {
   for (const RecordedFile& file : torch.libraries) {
     if (matches_pattern(file.path, "*/torch/_C.*")) folder = parent_path(file.path);
   }
-  const std::string source = text_of(folder + "/version.py");
+  const std::string source = host::read_text(folder + "/version.py");
   if (source.empty()) return std::nullopt;
   if (std::string version = assigned_text(source, "__version__"); !version.empty())
     torch.version = std::move(version);

@@ -13,7 +13,7 @@
 namespace willrun {
 namespace {
 
-struct Place {
+struct RocmPlace {
   std::string folder;
   std::string_view found_by;
   bool is_named = false;  // so that its being empty is worth saying
@@ -34,9 +34,10 @@ std::vector<std::string> versioned_folders(const std::string& parent, std::strin
   return folders;
 }
 
-std::vector<Place> places_to_look(const RocmSearch& search, const host::Environment& variables) {
+std::vector<RocmPlace> places_to_look(const RocmSearch& search,
+                                      const host::Environment& variables) {
   if (!search.chosen.empty()) return {{search.chosen, "--rocm", true}};
-  std::vector<Place> places;
+  std::vector<RocmPlace> places;
   for (const char* variable : {"HIP_PATH", "ROCM_PATH"}) {
     const std::string value = host::value_in(variables, variable);
     if (!value.empty()) places.push_back({value, variable, true});
@@ -64,7 +65,7 @@ std::string version_of(const std::string& top) {
 }
 
 /// Empty where the place holds neither library.
-std::optional<RocmInstall> examine(const Place& place) {
+std::optional<RocmInstall> examine(const RocmPlace& place) {
   const std::string top = host::real_path(place.folder);
   for (const char* below : {".", "lib", "lib64", "lib/x86_64-linux-gnu", "bin"}) {
     const std::string folder = tidy_path(join_path(top, below));
@@ -93,7 +94,7 @@ std::optional<RocmInstall> examine(const Place& place) {
 std::vector<RocmInstall> find_rocm(const RocmSearch& search, const host::Environment& variables) {
   std::vector<RocmInstall> installs;
   std::set<std::string> seen;
-  for (const Place& place : places_to_look(search, variables)) {
+  for (const RocmPlace& place : places_to_look(search, variables)) {
     const auto install = examine(place);
     if (!install || !seen.insert(install->libraries).second) continue;
     installs.push_back(*install);

@@ -135,7 +135,7 @@ void attach(BinaryFile& file, const std::string& path, const Surroundings& aroun
 
 std::vector<Image> kpack_images_on_disk(const std::string& path) {
   try {
-    FileSource source(std::make_shared<host::File>(path), {});
+    FileSource source(path);
     return read_kpack(source).images;
   } catch (const Error&) {
     return {};  // the runtime could not load it either

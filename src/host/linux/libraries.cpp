@@ -40,7 +40,7 @@ std::vector<std::string> cached_paths(const SystemRoot& root) {
 
 /// Relative entries are left out, so that nothing is ever loaded from the current folder.
 std::vector<std::string> folders_in(const std::string& variable, std::string_view below = "") {
-  const std::string value = environment_variable(variable).value_or("");
+  const std::string value = variable_text(variable);
   std::vector<std::string> folders;
   for (const std::string_view folder : split(value, ":;")) {
     if (folder.starts_with('/')) folders.push_back(std::string(folder).append(below));

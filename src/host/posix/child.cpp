@@ -51,17 +51,17 @@ int spawn(pid_t& child, const std::string& program, std::vector<std::string> arg
   return error;
 }
 
-Ending read_until(int input, Clock::time_point end, const OutputReader& read) {
+ChildEnding read_until(int input, Clock::time_point end, const OutputReader& read) {
   std::array<char, 16384> buffer{};
   while (true) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()).count();
-    if (left <= 0) return Ending::TimedOut;
+    if (left <= 0) return ChildEnding::TimedOut;
     pollfd waiting{input, POLLIN, 0};
     if (::poll(&waiting, 1, static_cast<int>(left)) <= 0) continue;
     const ssize_t length = ::read(input, buffer.data(), buffer.size());
     if (length < 0 && errno == EINTR) continue;
-    if (length <= 0) return Ending::Died;
-    if (read({buffer.data(), static_cast<size_t>(length)})) return Ending::Finished;
+    if (length <= 0) return ChildEnding::Died;
+    if (read({buffer.data(), static_cast<size_t>(length)})) return ChildEnding::Finished;
   }
 }
 
@@ -102,16 +102,16 @@ ChildResult run_child(const std::string& program, const std::vector<std::string>
                       const OutputReader& read) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0)
-    return {Ending::NotStarted, std::generic_category().message(errno)};
+    return {ChildEnding::NotStarted, std::generic_category().message(errno)};
   pid_t child = 0;
   const int error = spawn(child, program, arguments, variables, ends[1]);
   ::close(ends[1]);
-  ChildResult result{Ending::NotStarted, std::generic_category().message(error)};
+  ChildResult result{ChildEnding::NotStarted, std::generic_category().message(error)};
   if (error == 0) {
     result = {read_until(ends[0], Clock::now() + deadline, read)};
     ::kill(child, SIGKILL);
     const std::optional<int> status = reap(child);
-    if (result.ending == Ending::Died && status) {
+    if (result.ending == ChildEnding::Died && status) {
       result.detail = WIFSIGNALED(*status) ? formatted("signal {}", WTERMSIG(*status))
                                            : formatted("exit status {}", WEXITSTATUS(*status));
     }

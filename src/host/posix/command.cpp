@@ -17,6 +17,7 @@
 #include "base/text.h"
 #include "host/files.h"
 #include "host/posix/arguments.h"
+#include "host/posix/held_signals.h"
 
 namespace willrun::host {
 namespace {
@@ -24,38 +25,14 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Ending = CommandResult::Ending;
 
-/// While it lives, the signals that end a run wait to be taken, so none can slip between checks.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigemptyset(&held_);
-    for (const int each : {SIGCHLD, SIGINT, SIGTERM, SIGQUIT}) sigaddset(&held_, each);
-    struct sigaction hangup{};
-    ::sigaction(SIGHUP, nullptr, &hangup);
-    if (hangup.sa_handler != SIG_IGN) sigaddset(&held_, SIGHUP);  // nohup stays in force
-    static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-    ::sigprocmask(SIG_BLOCK, &held_, &before_);
-  }
-  ~HeldSignals() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  HeldSignals(HeldSignals&&) = delete;
-  HeldSignals& operator=(HeldSignals&&) = delete;
-
-  [[nodiscard]] const sigset_t& before() const { return before_; }
-
-  /// The next signal, or -1 if none comes in time.
-  [[nodiscard]] int take(Clock::time_point end) const {
-    const auto left = std::max(end - Clock::now(), Clock::duration{});
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(left);
-    const timespec wait{seconds.count(), std::chrono::nanoseconds(left - seconds).count()};
-    return ::sigtimedwait(&held_, nullptr, &wait);
-  }
-
- private:
-  sigset_t held_{};
-  sigset_t before_{};
-};
+/// They are held during a run, so that none can slip between checks.
+std::vector<int> signals_that_end_a_run() {
+  std::vector signals = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT};
+  struct sigaction hangup{};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) signals.push_back(SIGHUP);  // nohup stays in force
+  return signals;
+}
 
 std::vector<pid_t> own_children() {
   std::vector<pid_t> children;
@@ -120,7 +97,7 @@ CommandResult wait_for(pid_t child, const HeldSignals& signals, Clock::time_poin
     if (state.si_pid == child)
       return {state.si_code == CLD_EXITED ? Ending::Exited : Ending::Signalled, state.si_status};
     if (Clock::now() >= end) return {Ending::TimedOut};
-    const int signal = signals.take(end);
+    const int signal = signals.take(end - Clock::now());
     if (signal > 0 && signal != SIGCHLD) return {Ending::Interrupted, signal};
   }
 }
@@ -132,7 +109,8 @@ CommandResult run_command(const std::vector<std::string>& words, const Environme
   constexpr std::chrono::seconds kGrace{2};
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   static const std::vector<pid_t> kInherited = own_children();  // such as a shell's >(tee log)
-  const HeldSignals signals;
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  const HeldSignals signals(signals_that_end_a_run());
   const pid_t child = start(words, variables, log, signals.before());
   CommandResult result = wait_for(child, signals, Clock::now() + limit);
   if (result.ending == Ending::TimedOut || result.ending == Ending::Interrupted) {

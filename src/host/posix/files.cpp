@@ -18,6 +18,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
+#include "host/posix/held_signals.h"
 
 namespace willrun::host {
 namespace {
@@ -42,23 +43,6 @@ int write_and_close(int descriptor, std::string_view content, bool durable) {
   if (::close(descriptor) != 0 && error == 0) error = errno;
   return error;
 }
-
-/// Puts off the signals that would end this thread's work halfway.
-class SignalsHeld {
- public:
-  SignalsHeld() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ}) sigaddset(&held, signal);
-    ::pthread_sigmask(SIG_BLOCK, &held, &earlier_);
-  }
-  SignalsHeld(const SignalsHeld&) = delete;
-  SignalsHeld& operator=(const SignalsHeld&) = delete;
-  ~SignalsHeld() { ::pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
-
- private:
-  sigset_t earlier_{};
-};
 
 /// The access list (Linux, posix_acl_xattr.h) is a version word, then 8 bytes for each entry: its
 /// kind, its permissions, and a user or group. logind uses it to let the user at the seat in.
@@ -177,8 +161,8 @@ void write_file(const std::string& path, std::string_view content) {
       special ? path : std::filesystem::weakly_canonical(path, unresolved).string();
   if (unresolved) throw_system_error(unresolved.value());
   const std::string draft = special ? path : draft_path(real_path);
-  std::optional<SignalsHeld> held;  // or the draft would stay behind
-  if (!special) held.emplace();
+  std::optional<HeldSignals> held;  // or the draft would stay behind
+  if (!special) held.emplace(std::vector{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ});
   const int descriptor =
       ::open(draft.c_str(), O_WRONLY | O_CLOEXEC | (special ? 0 : O_CREAT | O_EXCL), kMode);
   if (descriptor < 0) throw_system_error(errno);

@@ -8,7 +8,7 @@ namespace willrun::host {
 namespace {
 
 // None of these calls makes a context, so none takes memory on the GPU.
-Record describe(const VendorApi& cuda, int index) {
+Record describe_cuda_device(const VendorApi& cuda, int index) {
   int device = 0;
   if (const int status = cuda.status("cuDeviceGet", &device, index))
     return VendorApi::failure("cuDeviceGet", status);
@@ -52,7 +52,7 @@ void probe_cuda(const VendorApi& cuda) {
   int count = 0;
   if (!cuda.require("cuInit", 0U) || !cuda.require("cuDeviceGetCount", &count)) return;
   for (int index = 0; index < std::min<int>(count, kMostDevices); ++index) {
-    send("cuda", describe(cuda, index).set("index", static_cast<uint64_t>(index)));
+    send("cuda", describe_cuda_device(cuda, index).set("index", static_cast<uint64_t>(index)));
   }
 }
 

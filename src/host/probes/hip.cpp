@@ -11,7 +11,7 @@ namespace {
 
 using abi::hip::kNameSize;
 
-Record describe(const VendorApi& hip, int index) {
+Record describe_hip_device(const VendorApi& hip, int index) {
   const bool is_new = hip.has(abi::hip::kLayout6.function);
   const abi::hip::Layout& layout = is_new ? abi::hip::kLayout6 : abi::hip::kLayout5;
   alignas(uint64_t) std::array<char, 4096> buffer{};  // room for a later release to grow into
@@ -50,7 +50,7 @@ void probe_hip(const VendorApi& hip) {
   if (!hip.require("hipGetDeviceCount", &count)) return;
   count = std::min<int>(count, kMostDevices);
   for (int index = 0; index < count; ++index)
-    send("hip", describe(hip, index).set("index", static_cast<uint64_t>(index)));
+    send("hip", describe_hip_device(hip, index).set("index", static_cast<uint64_t>(index)));
 
   // This starts each GPU, so it is done only where no file tells the free memory.
   if (exists("/sys/class/kfd")) return;

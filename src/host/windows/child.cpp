@@ -48,21 +48,22 @@ DWORD spawn(const std::vector<std::string>& arguments, const Environment& variab
 }
 
 // An anonymous pipe cannot be waited on, so this waits on the process in short steps.
-Ending read_until(HANDLE input, HANDLE process, Clock::time_point end, const OutputReader& read) {
+ChildEnding read_until(HANDLE input, HANDLE process, Clock::time_point end,
+                       const OutputReader& read) {
   std::array<char, 16384> buffer{};
   for (bool ended = false; Clock::now() < end;) {
     DWORD length = 0;
     if (PeekNamedPipe(input, nullptr, 0, nullptr, &length, nullptr) != 0 && length > 0) {
       if (ReadFile(input, buffer.data(), buffer.size(), &length, nullptr) != 0 &&
           read({buffer.data(), length}))
-        return Ending::Finished;
+        return ChildEnding::Finished;
     } else if (ended) {
-      return Ending::Died;
+      return ChildEnding::Died;
     } else {
       ended = WaitForSingleObject(process, 1) == WAIT_OBJECT_0;
     }
   }
-  return Ending::TimedOut;
+  return ChildEnding::TimedOut;
 }
 
 LONG WINAPI end_at_once(EXCEPTION_POINTERS* exception) {
@@ -81,12 +82,12 @@ ChildResult run_child(const std::string& /*program*/, const std::vector<std::str
   HANDLE input = nullptr;
   PROCESS_INFORMATION child{};
   if (const DWORD error = spawn(arguments, variables, input, child))
-    return {Ending::NotStarted, describe_error(error)};
+    return {ChildEnding::NotStarted, describe_error(error)};
   HANDLE job = resume_in_job(child);
 
   ChildResult result{read_until(input, child.hProcess, Clock::now() + deadline, read)};
   DWORD code = 0;
-  if (result.ending == Ending::Died && GetExitCodeProcess(child.hProcess, &code) != 0)
+  if (result.ending == ChildEnding::Died && GetExitCodeProcess(child.hProcess, &code) != 0)
     result.detail = formatted("exit status {:#x}", code);
   TerminateProcess(child.hProcess, 1);
   for (HANDLE handle : {input, child.hThread, child.hProcess, job}) CloseHandle(handle);

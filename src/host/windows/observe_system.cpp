@@ -50,7 +50,7 @@ std::vector<std::string> library_folders() {
   if (const auto programs = environment_variable("ProgramW6432"))
     folders.push_back(*programs + R"(\NVIDIA Corporation\NVSMI)");
   if (const auto sdk = environment_variable("HIP_PATH")) folders.push_back(*sdk + R"(\bin)");
-  const std::string path = environment_variable("PATH").value_or("");
+  const std::string path = variable_text("PATH");
   for (const std::string_view folder : split(path, ";\"")) folders.emplace_back(folder);
   for (std::string& folder : folders) std::ranges::replace(folder, '/', '\\');
   std::erase_if(folders, [](const std::string& folder) {

@@ -11,6 +11,7 @@
 #include "app/operators.h"
 #include "base/error.h"
 #include "python/static/runner.h"
+#include "python/texts.h"
 
 namespace willrun::python {
 namespace {
@@ -44,8 +45,7 @@ int clear_runner(PyObject* self) {
 }
 
 OperatorReport operators_of(const nb::bytes& yaml, const nb::bytes& folder) {
-  return list_operators(
-      {.yaml = {yaml.c_str(), yaml.size()}, .generate_into = {folder.c_str(), folder.size()}});
+  return list_operators({.yaml = text_of(yaml), .generate_into = text_of(folder)});
 }
 
 std::map<std::string, std::string> out_variants(const nb::bytes& yaml) {
@@ -75,7 +75,7 @@ void bind_runner(nb::module_& module) {
 
 void bind_static_runtime(nb::module_& module) {
   bind_runner(module);
-  nb::class_<Ref>(module, "Ref").def(nb::init<size_t>()).def_ro("value", &Ref::value);
+  nb::class_<Ref>(module, "Ref").def(nb::init<size_t>());
   nb::class_<Watch>(module, "Watch")
       .def(nb::init<>())
       .def("add", &Watch::add, nb::arg("holder"), nb::arg("names").none())

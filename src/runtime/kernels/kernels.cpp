@@ -11,8 +11,6 @@ extern const KernelSet avx512_kernels;
 
 namespace {
 
-int64_t padded(const Slide& slide) { return slide.in + (2 * slide.padding); }
-
 int64_t scratch(const Map& map) {
   return static_cast<int64_t>(map.operands.size() + map.temporaries) * map.block_rows * map.pitch;
 }

@@ -36,6 +36,8 @@ inline constexpr int64_t kPanel = 2 * kMostLanes;
 /// The columns of a turned product that are set upright together.
 inline constexpr int64_t kTurnedRows = 48;
 
+static constexpr int64_t padded(const Slide& slide) { return slide.in + (2 * slide.padding); }
+
 static constexpr int64_t round_up(int64_t number, int64_t unit) {
   return (number + unit - 1) / unit * unit;
 }

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "runtime/kernels/kernels.h"
 #include "runtime/lowering/site.h"
 
 namespace willrun::runtime {
@@ -50,10 +51,10 @@ void convolve(Site& site, size_t groups) {
   Family family = depth == work.in_channels ? Family::Pointwise : Family::Convolution;
   if (work.out_channels < 8) family = Family::Depthwise;
   site.require_faster(family, results / work.out_channels * depth * (work.out_channels + 8));
-  const int64_t pitch = across.in + (2 * across.padding);
+  const int64_t pitch = padded(across);
   for (int64_t channel = 0; channel < work.in_channels; ++channel) {
     for (int64_t y = 0; y < down.window; ++y) {
-      const int64_t row = (channel * (down.in + (2 * down.padding))) + (y * down.dilation);
+      const int64_t row = (channel * padded(down)) + (y * down.dilation);
       for (int64_t x = 0; x < across.window; ++x)
         work.taps.push_back((row * pitch) + (x * across.dilation));
     }

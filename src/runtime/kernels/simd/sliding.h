@@ -7,8 +7,6 @@
 
 namespace willrun::runtime::WILLRUN_SET {
 
-WILLRUN_INLINE int64_t padded(const Slide& slide) { return slide.in + (2 * slide.padding); }
-
 /// It may write up to a vector too much.
 WILLRUN_INLINE void fill(float* to, int64_t count, float value) {
   for (int64_t i = 0; i < count; i += kLanes) store(to + i, Vector(value));
