@@ -10,6 +10,7 @@ option(WILLRUN_ISAL "Inflate with ISA-L where it is installed, and not with zlib
 option(WILLRUN_LIBRARY "Build the shared library of the C API" ON)
 option(WILLRUN_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(WILLRUN_TESTS "Build the unit tests" OFF)
+option(WILLRUN_UNITY "Compile each layer as one unit, which is three times as quick" ON)
 option(WILLRUN_WERROR "Treat warnings as errors" OFF)
 option(WILLRUN_FUZZ "Build the fuzzer, which needs clang" OFF)
 set(WILLRUN_SANITIZE "" CACHE STRING "The sanitizers to build with, as for -fsanitize")

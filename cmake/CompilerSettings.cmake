@@ -21,3 +21,8 @@ endif()
 if(WILLRUN_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
+
+# Most of a file's compile time goes to the templates that its neighbours use too.
+function(willrun_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${WILLRUN_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
