@@ -2,6 +2,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 version: str
+rule_options: list[str]
+rule_variables: list[str]
 
 class Error(Exception): ...
 

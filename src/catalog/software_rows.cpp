@@ -1,6 +1,7 @@
 #include "catalog/software_rows.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 
@@ -22,14 +23,27 @@ int cuda_major(const Row& row, std::string_view column, std::string_view text) {
   return version->major;
 }
 
+std::optional<int> major_offset(const Row& row) {
+  const std::string text = row.optional_text("major_in_name");
+  if (const auto offset = text.starts_with('+') ? Version::parse(text.substr(1)) : std::nullopt)
+    return offset->major;
+  return row.flag("major_in_name") == true ? std::optional(0) : std::nullopt;
+}
+
 }  // namespace
 
-AmdOverride to_amd_override(const Row& row) {
-  const std::string target = row.text("passes_for");
-  const auto id = AmdTargetId::parse(target);
-  if (!id || id->is_generic() || id->processor != target)
-    row.refuse("passes_for", "a target such as gfx1030");
-  return {row.text("arch"), target, row.optional_text("advice") == "safe"};
+GpuLibrary to_library(const Row& row) {
+  constexpr std::array<std::string_view, 5> kRoles = {"runtime", "vendor", "framework", "optional",
+                                                      "api"};
+  const auto* role = std::ranges::find(kRoles, row.text("role"));
+  if (role == kRoles.end()) row.refuse("role", "runtime, vendor, framework, optional or api");
+  const auto vendor = vendor_from_id(row.optional_text("vendor"));
+  if (!vendor && *role != "api") row.refuse("vendor", "nvidia, amd or intel");
+  return {.pattern = lower(row.text("name")),
+          .vendor = vendor,
+          .role = static_cast<LibraryRole>(role - kRoles.begin()),
+          .by_device = row.flag("by_device").value_or(false),
+          .major_in_name = major_offset(row)};
 }
 
 NvidiaWheel to_nvidia_wheel(const Row& row) {

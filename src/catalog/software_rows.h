@@ -3,11 +3,11 @@
 #include "catalog/rows.h"
 #include "catalog/table.h"
 
-// The tables about packages, their loading and their errors. Those about hardware are in load.cpp.
+// The tables about libraries and packages, their loading and their errors.
 
 namespace willrun {
 
-AmdOverride to_amd_override(const Row& row);
+GpuLibrary to_library(const Row& row);
 NvidiaWheel to_nvidia_wheel(const Row& row);
 OpenedByName to_opened_by_name(const Row& row);
 KnownPackage to_known_package(const Row& row);

@@ -32,6 +32,9 @@ struct CommonOptions {
   std::string catalog;
 };
 
+/// Runs the command that the arguments name. Throws Error for bad ones.
+Exit run_command_line(std::vector<std::string> arguments);
+
 /// willrun by itself.
 Exit run_diagnosis(CheckRequest request, CommonOptions options);
 Exit run_check(CheckRequest request, const CommonOptions& options);

@@ -155,6 +155,14 @@ void bind_routing(nb::module_& module) {
       .def("choose", &Rules::choose, nb::arg("id").none(), nb::arg("functions"),
            nb::arg("operators"), nb::arg("dtypes"), nb::arg("devices"), nb::arg("training"),
            nb::arg("largest_result").none(), nb::arg("has_inductor_settings"), nb::arg("places"));
+  nb::list options;
+  nb::list variables;
+  for (const RuleKind kind : kRuleKinds) {
+    options.append(std::string(names_of(kind).option));
+    variables.append(std::string(names_of(kind).variable));
+  }
+  module.attr("rule_options") = options;
+  module.attr("rule_variables") = variables;
   module.def("did_you_mean", [](const std::string& name, const std::vector<std::string>& known) {
     return did_you_mean(name, known);
   });

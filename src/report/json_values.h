@@ -37,6 +37,28 @@ class Object {
   Json json_ = Json::object();
 };
 
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+inline Json version_or_null(const std::optional<Version>& version) {
+  return version ? text(version->text()) : Json();
+}
+
+inline Json fix_json(const Fix& fix) {
+  return {{"text", text(fix.text)}, {"commands", array_of(fix.commands, text)}};
+}
+
+inline Json finding_json(const Finding& finding) {
+  return {{"code", finding.code},
+          {"severity", severity_id(finding.severity)},
+          {"file", text_or_null(finding.file)},
+          {"message", text(finding.message)},
+          {"fixes", array_of(finding.fixes, fix_json)},
+          {"package", text_or_null(finding.package)}};
+}
+
 inline Json error_json(const PathError& error) {
   return {{"path", text(error.path)}, {"message", text(error.cause)}};
 }

@@ -5,90 +5,30 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
-from types import CodeType
 from typing import Any, cast
 
 import torch
-from torch._dynamo import convert_frame, eval_frame, exc, graph_id_filter
-from torch._guards import CompileContext
+from torch._dynamo import eval_frame, exc
 
 from willrun import _core
-from willrun.torch._facts import Contents, Frame, compile_places, known_names
+from willrun.torch._facts import Contents, Frame, compile_places
 from willrun.torch._report import (
     Declined,
     FallbackWarning,
     GraphRecord,
-    RuleWarning,
     add_to_report,
     note_plan,
 )
+from willrun.torch._request import Request, read_rules
 from willrun.torch._static.backend import Declines, GraphRunner, static_backend, wants_exact
+from willrun.torch._tracing import traced_for, wrap_tracing
 
 Compiled = Callable[..., Any]
 
-_RULE_OPTIONS = (("backends",), ("inductor", "inductor_configs"), ("dynamo", "dynamo_configs"))
-_OWN_OPTIONS = (*(name for names in _RULE_OPTIONS for name in names), "exact")
-_RULE_VARIABLES = ("WILLRUN_BACKENDS", "WILLRUN_INDUCTOR_CONFIGS", "WILLRUN_DYNAMO_CONFIGS")
-
-
-@dataclass(frozen=True)
-class _Request:
-    """What torch.compile was given."""
-
-    mode: str | None = None
-    options: dict[str, Any] = field(default_factory=dict)
-    name: str | None = None
-    dynamic: bool | None = None
-    dynamo: dict[str, Any] = field(default_factory=dict)  # under which the frame was traced
-    patches: dict[str, Any] = field(default_factory=dict)  # from PyTorch's Inductor variable
-
-    def rules(self) -> _core.Rules:
-        texts = []
-        for names in _RULE_OPTIONS:
-            text = next((self.options[name] for name in names if name in self.options), None)
-            if text is not None and not isinstance(text, str):
-                raise _core.Error(f'options["{names[0]}"] must be text, not {type(text).__name__}')
-            texts.append(None if text is None else os.fsencode(text))
-        rules = _read_rules(tuple(texts), tuple(map(os.environ.get, _RULE_VARIABLES)))
-        rules.refuse_unknown(known_names)
-        return rules
-
-    def inductor(self) -> Any:
-        """PyTorch's own wrapper, which expands the mode and checks the options."""
-        options = self.inductor_options()
-        return torch._TorchCompileInductorWrapper(self.mode, options, self.dynamic, self.name)
-
-    def inductor_options(self) -> dict[str, Any]:
-        return {key: value for key, value in self.options.items() if key not in _OWN_OPTIONS}
-
-    def check(self) -> None:
-        """So that a mistake is an error, and not a reason to fall back."""
-        wants_exact(self.options)
-        if others := [key.replace("-", "_") for key in self.inductor_options()]:
-            known = [*_OWN_OPTIONS, *known_names("inductor")]
-            for key in others:
-                if key not in known:
-                    raise _core.Error(f'there is no option "{key}"{_core.did_you_mean(key, known)}')
-        if others or self.mode:
-            self.inductor()
-
-
-@functools.lru_cache(maxsize=64)
-def _read_rules(options: tuple[bytes | None, ...], _variables: object) -> _core.Rules:
-    rules = _core.Rules(options)
-    for warning in rules.warnings():
-        warnings.warn(f"willrun: {warning}", RuleWarning, stacklevel=1)
-    return rules
-
-
 _warned_of: set[tuple[Declined, ...]] = set()
-_traced_for: ContextVar[_Request | None] = ContextVar("willrun_request", default=None)
 
 
 class _Backend:
@@ -97,7 +37,7 @@ class _Backend:
     def __call__(
         self, graph: torch.fx.GraphModule, inputs: list[Any], **arguments: Any
     ) -> Compiled:
-        request = _traced_for.get() or _Request(**arguments)
+        request = traced_for.get() or Request(**arguments)
         request.check()
         frame, contents = Frame.current(), Contents.of(graph, inputs)
         rule, attempts, settings = request.rules().choose(
@@ -119,7 +59,7 @@ class _Backend:
         source = frame.source(graph)
         declined: list[Declined] = []
         chosen, start = None, time.perf_counter()
-        token = _traced_for.set(None)  # a backend may compile something of its own
+        token = traced_for.set(None)  # a backend may compile something of its own
         try:
             chosen, compiled = _first_that_compiles(
                 attempts, graph, inputs, request, settings, declined
@@ -128,7 +68,7 @@ class _Backend:
             declined.clear()  # Dynamo traces the frame anew, and comes back
             raise
         finally:
-            _traced_for.reset(token)
+            traced_for.reset(token)
             if chosen or declined:
                 record = GraphRecord(
                     id=frame.id,
@@ -156,17 +96,18 @@ class _Backend:
 
     def reset(self) -> None:
         _warned_of.clear()
-        _read_rules.cache_clear()
+        read_rules.cache_clear()
 
 
 backend = _Backend()
+wrap_tracing(backend)
 
 
 def _first_that_compiles(
     attempts: list[tuple[str, str]],
     graph: torch.fx.GraphModule,
     inputs: list[Any],
-    request: _Request,
+    request: Request,
     settings: dict[str, Any],
     declined: list[Declined],
 ) -> tuple[str, Compiled]:
@@ -195,7 +136,7 @@ def _compile(
     name: str,
     graph: torch.fx.GraphModule,
     inputs: list[Any],
-    request: _Request,
+    request: Request,
     settings: dict[str, Any],
 ) -> Compiled:
     if name == "willrun_static":
@@ -247,53 +188,3 @@ def _warn_of_fallback(chosen: str, declined: tuple[Declined, ...]) -> None:
         _warned_of.add(declined)
         message = _explain(f"willrun: falling back to {chosen}.", declined)
         warnings.warn(message, FallbackWarning, stacklevel=1)
-
-
-def _request_behind(compiler: Any) -> _Request | None:
-    """What the program asked of torch.compile, if this frame is on its way to this backend."""
-    while hasattr(compiler, "_torchdynamo_orig_backend"):
-        compiler = compiler._torchdynamo_orig_backend
-    is_named = getattr(compiler, "compiler_fn", compiler) is backend
-    override = graph_id_filter.get_backend_override_for_compile_id(
-        CompileContext.current_compile_id(), torch._dynamo.config.debug_backend_override
-    )
-    if not (is_named if override is None else override is backend):
-        return None
-    dynamic = getattr(compiler, "dynamic", None)
-    if isinstance(compiler, torch._TorchCompileInductorWrapper):
-        return _Request(options=compiler.config, name=compiler.name, dynamic=dynamic)
-    return _Request(**(getattr(compiler, "kwargs", {}) if is_named else {}), dynamic=dynamic)
-
-
-def _before_tracing(compile_frame: Callable[..., Any]) -> Callable[..., Any]:
-    """A backend is called after tracing, too late for Dynamo's settings, so this goes around it."""
-
-    @functools.wraps(compile_frame)
-    def with_settings(code: CodeType, *arguments: Any, **keywords: Any) -> Any:
-        request = _request_behind(keywords.get("compiler_fn") or arguments[4])
-        settings = {}
-        if request is not None:
-            frame = Frame.current(code)
-            try:
-                settings = request.rules().dynamo_settings(frame.id, frame.functions())
-            except _core.Error as error:
-                # Dynamo would report any other kind as a fault of its own.
-                raise exc.BackendCompilerFailed(backend, error, None) from None
-            patches = graph_id_filter.get_inductor_config_override_for_compile_id(
-                CompileContext.current_compile_id(),
-                torch._dynamo.config.debug_inductor_config_override,
-            )
-            request = replace(request, dynamo=settings, patches=patches or {})
-            if patches:  # PyTorch would pass them in a way that its own wrapper refuses
-                settings = {**settings, "debug_inductor_config_override": ""}
-        token = _traced_for.set(request)
-        try:
-            with torch._dynamo.config.patch(settings) if settings else contextlib.nullcontext():
-                return compile_frame(code, *arguments, **keywords)
-        finally:
-            _traced_for.reset(token)
-
-    return with_settings
-
-
-convert_frame.compile_frame = _before_tracing(convert_frame.compile_frame)

@@ -1,0 +1,330 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include <array>
+
+#include <CLI/CLI.hpp>
+
+#include "base/collections.h"
+#include "base/error.h"
+#include "base/format.h"
+#include "base/naming.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/help_texts.h"
+#include "cli/self_description.h"
+
+namespace willrun::cli {
+namespace {
+
+void add_common_options(CLI::App& command, CommonOptions& options) {
+  command.add_flag_callback(
+      "--json", [&options] { options.format = Format::Json; }, "Print one JSON object");
+  const auto set_format = [&options](const std::string& name) {
+    options.format = name == "json" ? Format::Json : Format::Text;
+    if (name == "markdown") options.format = Format::Markdown;
+  };
+  command
+      .add_option_function<std::string>("--format", set_format,
+                                        "markdown is a redacted block for a bug report")
+      ->type_name("")
+      ->check(CLI::IsMember({"text", "json", "markdown"}));
+  command.add_flag_callback(
+      "-v,--verbose", [&options] { options.verbose = true; }, "Show every detail");
+  command.add_option("--catalog", options.catalog, "Add this overlay to the GPU catalog")
+      ->type_name("FILE");
+}
+
+CLI::Option* add_seconds(CLI::App& command, const std::string& flag,
+                         std::chrono::milliseconds& value, const std::string& description) {
+  const auto set = [&value, flag](const std::string& text) {
+    value = naming(flag, [&] { return parse_seconds(text); });
+  };
+  return command.add_option_function<std::string>(flag, set, description)->type_name("SECONDS");
+}
+
+CLI::Validator whole_number(uint64_t least) {
+  const auto refuse = [least](const std::string& text) {
+    const auto value = parse_number(text);
+    return value && *value >= least && *value <= kLastGraphId && (text == "0" || text[0] != '0')
+               ? std::string()
+               : formatted("expected a whole number from {} up, not \"{}\"", least, text);
+  };
+  return {refuse, ""};
+}
+
+void add_machine_options(CLI::App& command, MachineRequest& request) {
+  command.add_option("--on", request.names, "The machine; may be repeated")
+      ->type_name("MACHINE")
+      ->allow_extra_args(false);
+  add_seconds(command, "--timeout", request.probes.deadline,
+              "How long a vendor library may take (15)")
+      ->envname("WILLRUN_TIMEOUT");
+  command.footer(kMachineHelp);
+}
+
+/// Takes off what follows "bisect ... --", which must reach the command just as it was typed.
+std::vector<std::string> take_command(std::vector<std::string>& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (dashes == arguments.end() || std::find(arguments.begin(), dashes, "bisect") == dashes)
+    return {};
+  std::vector<std::string> command(dashes + 1, arguments.end());
+  arguments.erase(dashes, arguments.end());
+  return command;
+}
+
+std::vector<CommandHelp> help_for(const CLI::App& app) {
+  std::vector<const CLI::App*> commands = app.get_subcommands(nullptr);
+  commands.insert(commands.begin(), &app);
+  std::vector<CommandHelp> help;
+  for (const CLI::App* command : commands) {
+    help.push_back({command == &app ? "" : command->get_name(), command->get_description(),
+                    command->get_footer()});
+    for (const CLI::Option* option : command->get_options()) {
+      OptionHelp& each = help.back().options.emplace_back();
+      for (const std::string& name : option->get_snames()) each.names.push_back("-" + name);
+      for (const std::string& name : option->get_lnames()) each.names.push_back("--" + name);
+      if (each.names.empty()) each.names = {option->get_name()};
+      if (option->get_type_size() != 0) each.value = option->get_type_name();
+      if (each.value.starts_with(':')) each.value.erase(0, 1);
+      each.description = option->get_description();
+    }
+  }
+  return help;
+}
+
+/// What the commands are given. Several share a member, so that a flag may come before the command.
+struct Given {
+  CommonOptions options;
+  CheckRequest check;
+  Watch watch;
+  std::string destination;
+  std::string form;
+  std::string log;
+  uint64_t pid = 0;  // 0: none
+  GivenRules rules;
+  std::vector<uint64_t> graphs;
+  OperatorRequest operators;
+  BisectRequest bisection;
+};
+
+void add_judging_options(CLI::App& command, CheckRequest& request) {
+  add_machine_options(command, request.machines);
+  command.add_option("--rocm", request.loader.rocm, "The ROCm install to use")
+      ->type_name("FOLDER")
+      ->envname("WILLRUN_ROCM");
+}
+
+void add_strict(CLI::App& command, CheckRequest& request) {
+  command.add_flag("--strict", request.strict, "Fail unless native code serves every device");
+}
+
+void add_recorded_visibility(CLI::App& command, MachineRequest& request) {
+  command.add_flag("--recorded-visibility", request.recorded_visibility,
+                   "In a folder of snapshots, keep hidden what was hidden");
+}
+
+void add_check_options(CLI::App& command, Given& given) {
+  command
+      .add_option("PATH", given.check.paths, std::string(kPathHelp) + "; the active one if none")
+      ->type_name("");
+  add_judging_options(command, given.check);
+  add_recorded_visibility(command, given.check.machines);
+  add_strict(command, given.check);
+  command.footer(std::string(kMachineHelp) + kExitHelp);
+}
+
+void add_inspect_options(CLI::App& command, Given& given) {
+  command.add_option("PATH", given.check.paths, kPathHelp)->required()->type_name("");
+}
+
+void add_devices_options(CLI::App& command, Given& given) {
+  add_machine_options(command, given.check.machines);
+  add_recorded_visibility(command, given.check.machines);
+  CLI::Option* watching = add_seconds(command, "--watch", given.watch.interval,
+                                      "Go on printing the free memory at this interval");
+  command.add_option("--count", given.watch.count, "Stop watching after this many reports")
+      ->type_name("N")
+      ->check(whole_number(1))
+      ->needs(watching);
+}
+
+void add_snapshot_options(CLI::App& command, Given& given) {
+  add_machine_options(command, given.check.machines);
+  command
+      .add_option("-o,--output", given.destination,
+                  "A file, or a folder for a file named after the machine")
+      ->type_name("PATH");
+}
+
+void add_pick_options(CLI::App& command, Given& given) {
+  command.add_option("CANDIDATE", given.check.paths, kPathHelp)->required()->type_name("");
+  add_judging_options(command, given.check);
+}
+
+void add_why_options(CLI::App& command, Given& given) {
+  command.add_option("LOG", given.log, "A log or traceback; - for stdin")->type_name("");
+  command.add_option("--pid", given.pid, "Use this process's variables, groups and libraries")
+      ->type_name("N")
+      ->check(whole_number(1));
+  command.add_option("--in", given.check.paths, "The environment or build that failed")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  add_judging_options(command, given.check);
+}
+
+void add_export_options(CLI::App& command, Given& given) {
+  command
+      .add_option("FORMAT", given.form,
+                  "labels for Kubernetes, env for installers and builds, or wheel variants")
+      ->required()
+      ->type_name("")
+      ->check(CLI::IsMember(
+          std::vector<std::string>(kExportFormatIds.begin(), kExportFormatIds.end())));
+  command.add_option("-o,--output", given.destination, "Replace this file in one step")
+      ->type_name("FILE");
+  add_machine_options(command, given.check.machines);
+}
+
+void add_route_options(CLI::App& command, Given& given) {
+  constexpr std::array kSubjects = {"backends", "Inductor's settings", "Dynamo's settings"};
+  for (const RuleKind kind : kRuleKinds) {
+    const auto index = static_cast<size_t>(kind);
+    command
+        .add_option_function<std::string>(
+            formatted("--{}", names_of(kind).option),
+            [&given, index](const std::string& text) { given.rules.at(index) = text; },
+            formatted("Rules for {}; else {} and PyTorch's variable", kSubjects.at(index),
+                      names_of(kind).variable))
+        ->type_name("RULES");
+  }
+  command.add_option("--graph", given.graphs, "Answer for this graph; may be repeated")
+      ->type_name("ID")
+      ->allow_extra_args(false)
+      ->check(whole_number(0));
+  command.footer(kRulesHelp);
+}
+
+void add_bisect_options(CLI::App& command, Given& given) {
+  BisectRequest& request = given.bisection;
+  add_seconds(command, "--timeout", request.limit, "How long one run may take (3600)");
+  command.add_flag("--skip-timeouts", request.skips_on_timeout,
+                   "Count a run that times out as skipped, not as failed");
+  command.add_option("--repeat", request.repeats, "A run passes only if this many in a row do (1)")
+      ->type_name("N")
+      ->check(whole_number(1));
+  command
+      .add_option("--logs", request.logs,
+                  "Keep the logs and the state here, and not under .willrun-bisect")
+      ->type_name("FOLDER");
+  command.add_flag("--fresh", request.is_fresh, "Do not resume a search that was stopped");
+  command.footer(kBisectHelp);
+}
+
+void add_ops_options(CLI::App& command, Given& given) {
+  OperatorRequest& request = given.operators;
+  command.add_option("NAME", request.names, "An operator, such as sin or add.Tensor; all if none")
+      ->type_name("");
+  command
+      .add_option("--yaml", request.yaml,
+                  "This native_functions.yaml, and not the active environment's")
+      ->type_name("FILE");
+  const auto set_policy = [&request](const std::string& name) {
+    request.policy = name == "torchgen" ? OperatorPolicy::Torchgen : OperatorPolicy::Willrun;
+  };
+  command
+      .add_option_function<std::string>("--policy", set_policy,
+                                        "torchgen gives the verdicts of PyTorch's Static Runtime")
+      ->type_name("")
+      ->check(CLI::IsMember(std::vector<std::string>(kPolicyIds.begin(), kPolicyIds.end())));
+  command
+      .add_option("--generate", request.generate_into,
+                  "Write C++ wrappers for the supported ones here")
+      ->type_name("FOLDER");
+}
+
+struct Command {
+  const char* name;
+  const char* description;
+  void (*add_options)(CLI::App&, Given&);
+  Exit (*run)(const Given&);
+};
+
+constexpr std::array kCommands = {
+    Command{"check", "Say whether a build will run, why not, and the fix", add_check_options,
+            [](const Given& given) { return run_check(given.check, given.options); }},
+    Command{"inspect", "List the GPU code that a build holds", add_inspect_options,
+            [](const Given& given) { return run_inspect(given.check.paths, given.options); }},
+    Command{"devices", "List the accelerators, what they can do, and which are visible",
+            add_devices_options,
+            [](const Given& given) {
+              return run_devices(given.check.machines, given.watch, given.options);
+            }},
+    Command{"snapshot", "Save a machine, for a bug report or a fleet", add_snapshot_options,
+            [](const Given& given) {
+              return run_snapshot(given.check.machines, given.destination, given.options);
+            }},
+    Command{"pick", "Print the path of the best build for a machine", add_pick_options,
+            [](const Given& given) { return run_pick(given.check, given.options); }},
+    Command{"why", "Go from an error message or a running process to its cause", add_why_options,
+            [](const Given& given) {
+              const auto pid = given.pid != 0 ? std::optional(given.pid) : std::nullopt;
+              return run_why({.pid = pid, .check = given.check}, given.log, given.options);
+            }},
+    Command{"export", "Describe a machine as other tools want it", add_export_options,
+            [](const Given& given) {
+              return run_export(given.form, given.check.machines, given.destination, given.options);
+            }},
+    Command{"route", "Explain and check rules for torch.compile graphs", add_route_options,
+            [](const Given& given) { return run_route(given.rules, given.graphs, given.options); }},
+    Command{"bisect", "Find the torch.compile graphs that make a command fail", add_bisect_options,
+            [](const Given& given) { return run_bisect(given.bisection, given.options); }},
+    Command{"ops", "Say which PyTorch operators can run as an out variant or a view",
+            add_ops_options,
+            [](const Given& given) { return run_ops(given.operators, given.options); }},
+};
+
+}  // namespace
+
+Exit run_command_line(std::vector<std::string> arguments) {
+  Given given{.bisection = {.command = take_command(arguments)}};
+  CLI::App app(
+      "Will this GPU build run here, on what, and if not, why?\nBy itself, willrun checks this "
+      "machine and the active Python environment.",
+      "willrun");
+  app.set_version_flag("--version", "willrun " WILLRUN_VERSION);
+  app.require_subcommand(0, 1);
+  app.allow_windows_style_options(false);  // /models/x is a path there too
+  for (const Command& each : kCommands) {
+    CLI::App& command = *app.add_subcommand(each.name, each.description);
+    add_common_options(command, given.options);
+    each.add_options(command, given);
+  }
+  add_common_options(app, given.options);
+  app.add_option("--describe", given.form, "Print the man page, or a shell's completions")
+      ->type_name("")
+      ->check(CLI::IsMember({"man", "bash", "zsh", "fish"}));
+  add_judging_options(app, given.check);
+  add_strict(app, given.check);
+
+  const auto chosen = [&] {
+    return find_first(kCommands,
+                      [&](const Command& each) { return app.got_subcommand(each.name); });
+  };
+  try {
+    std::ranges::reverse(arguments);  // as CLI11 wants them
+    app.parse(arguments);
+  } catch (const CLI::Success& done) {
+    app.exit(done);
+    return Exit::Fine;
+  } catch (const CLI::ParseError& error) {
+    throw Error(formatted("{}; see willrun {}--help", error.what(),
+                          chosen() != nullptr ? formatted("{} ", chosen()->name) : ""));
+  }
+  if (const Command* command = chosen()) return command->run(given);
+  if (given.form.empty()) return run_diagnosis(given.check, given.options);
+  print(describe_self(given.form, help_for(app)));
+  return Exit::Fine;
+}
+
+}  // namespace willrun::cli

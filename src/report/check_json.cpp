@@ -1,0 +1,156 @@
+// The JSON of check, and of pick and why, which hold its results.
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "base/text.h"
+#include "report/json.h"
+#include "report/machine_json.h"
+
+namespace willrun {
+namespace {
+
+Json package_json(const PackageVerdict& package) {
+  return {{"name", text(package.name)},
+          {"version", text_or_null(package.version)},
+          {"verdict", verdict_id(package.verdict)}};
+}
+
+Json environment_json(const PythonInstall& install) {
+  return {{"path", text(install.path)},
+          {"kind", install.kind},
+          {"python", version_or_null(install.version)},
+          {"interpreter", text_or_null(install.interpreter)},
+          {"site_folders", array_of(install.site_folders, text)}};
+}
+
+Json rocm_json(const RocmInstall& install) {
+  return {{"libraries", text(install.libraries)},     {"found_by", install.found_by},
+          {"version", text_or_null(install.version)}, {"usable", install.lacks.empty()},
+          {"lacks", text_or_null(install.lacks)},     {"targets", array_of(install.targets, text)}};
+}
+
+Json result_json(const Result& result) {
+  return {{"path", text(result.path)},
+          {"machine", text(result.machine)},
+          {"device", result.device ? device_json(*result.device) : Json()},
+          {"verdict", verdict_id(result.verdict)},
+          {"least_driver", text_or_null(result.least_driver)},
+          {"packages", array_of(result.packages, package_json)},
+          {"findings", array_of(result.findings, finding_json)}};
+}
+
+Json readiness_json(const CompileReadiness& readiness) {
+  return {{"device", text(readiness.device)},
+          {"inductor", readiness.obstacles.empty()},
+          {"findings", array_of(readiness.obstacles, finding_json)}};
+}
+
+Json candidate_json(const Candidate& candidate) {
+  return {{"path", text(candidate.path)},
+          {"verdict", verdict_id(candidate.verdict)},
+          {"reason", text(candidate.reason)},
+          {"results", array_of(candidate.results, result_json)}};
+}
+
+Json recognition_json(const Recognition& error) {
+  return {{"id", text(error.id)},
+          {"line", error.line},
+          {"excerpt", text(error.excerpt)},
+          {"subject", text_or_null(error.subject)},
+          {"meaning", text(error.meaning)},
+          {"confirmed", error.checked ? Json(!error.causes.empty()) : Json()},
+          {"findings", array_of(error.causes, finding_json)},
+          {"advice", fix_json(error.advice)}};
+}
+
+Object check_json(const CheckReport& report) {
+  Json groups = Json::array();
+  for (const MachineGroup& group : report.groups) {
+    if (!report.machines[group.front()].is_in_fleet) continue;
+    groups.push_back({{"members", array_of(group, [&](size_t index) {
+                         return text(report.machines[index].name);
+                       })}});
+  }
+  Json devices = Json::array();
+  if (report.machines.size() == 1) devices = array_of(report.machines.front().devices, device_json);
+  return Object()
+      .add("format", kJsonFormat)
+      .add("survey", report.survey)
+      .add("results", Json::array())  // dump_check writes them
+      .add("groups", std::move(groups))
+      .add("findings", array_of(report.findings, finding_json))
+      .add("environments", array_of(report.environments, environment_json))
+      .add("rocm", array_of(report.rocm, rocm_json))
+      .add("compile", array_of(report.compile, readiness_json))
+      .add("host", host_json(report.machines))
+      .add("devices", std::move(devices))
+      .add("errors", array_of(report.errors, error_json));
+}
+
+/// The results of one path for every machine, each from those of the first of its group.
+void for_each_result(std::span<const Result> path, const CheckReport& report,
+                     const std::function<void(const Result&)>& use) {
+  if (report.survey || report.groups.size() == report.machines.size()) {
+    std::ranges::for_each(path, use);
+    return;
+  }
+  std::map<std::string_view, std::vector<const Result*>> by_leader;
+  for (const Result& result : path) by_leader[result.machine].push_back(&result);
+  std::vector<size_t> leaders(report.machines.size());
+  for (const MachineGroup& group : report.groups) {
+    for (const size_t member : group) leaders[member] = group.front();
+  }
+  for (size_t i = 0; i < leaders.size(); ++i) {
+    const Machine& machine = report.machines[i];
+    for (const Result* leaders_result : by_leader[report.machines[leaders[i]].name]) {
+      Result result = *leaders_result;
+      result.machine = machine.name;
+      if (result.device)
+        result.device = *std::ranges::find(machine.devices, result.device->id, &Device::id);
+      use(result);
+    }
+  }
+}
+
+/// One result at a time, since a tree of a large fleet's would take ten times the room of its text.
+std::string dump_check(Object document, const CheckReport& report) {
+  constexpr std::string_view kOpening = "\"results\": [";
+  const std::string frame = dump(std::move(document).done());
+  const size_t gap = frame.find(kOpening) + kOpening.size();
+  std::string out = frame.substr(0, gap);
+  const auto write = [&](const Result& result) {
+    if (out.size() > gap) out += ',';
+    const std::string lines = dump(result_json(result));
+    for (const std::string_view line : split(lines, "\n")) out.append("\n    ").append(line);
+  };
+  for (std::span<const Result> rest = report.results; !rest.empty();) {
+    const auto end = std::ranges::find_if(
+        rest, [&](const Result& each) { return each.path != rest.front().path; });
+    for_each_result({rest.begin(), end}, report, write);
+    rest = {end, rest.end()};
+  }
+  if (out.size() > gap) out += "\n  ";
+  return out.append(frame, gap);
+}
+
+}  // namespace
+
+std::string to_json(const CheckReport& report) { return dump_check(check_json(report), report); }
+
+std::string to_json(const PickReport& report) {
+  return dump({{"format", kJsonFormat},
+               {"choice", report.has_choice ? text(report.candidates.front().path) : Json()},
+               {"candidates", array_of(report.candidates, candidate_json)},
+               {"errors", array_of(report.errors, error_json)}});
+}
+
+std::string to_json(const WhyReport& report) {
+  CheckReport check = report.check;
+  if (check.survey) check.results.clear();  // they are about GPUs that the machine does not have
+  return dump_check(
+      check_json(check).add("recognised", array_of(report.recognised, recognition_json)), check);
+}
+
+}  // namespace willrun
