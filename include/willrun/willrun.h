@@ -29,7 +29,7 @@ WILLRUN_API const char* willrun_last_error(void);
  * "node7.json". */
 WILLRUN_API willrun_machine* willrun_machine_open(const char* name);
 /* A new handle with the free memory read again, without discovering again. */
-WILLRUN_API willrun_machine* willrun_machine_refresh_memory(const willrun_machine* machine);
+WILLRUN_API willrun_machine* willrun_machine_with_fresh_memory(const willrun_machine* machine);
 WILLRUN_API void willrun_machine_free(willrun_machine* machine);
 
 /* All that `willrun devices --json` prints. */
@@ -48,7 +48,7 @@ WILLRUN_API int64_t willrun_device_number(const willrun_machine* machine, size_t
 
 /* The verdict, by the compatibility rules alone, for code built for a list of targets such as
  * "8.0;9.0+PTX" or "gfx942;gfx1100". The text lasts for ever. */
-WILLRUN_API const char* willrun_runs_on(const willrun_machine* machine, const char* targets);
+WILLRUN_API const char* willrun_runs(const willrun_machine* machine, const char* targets);
 
 /* Judges a library, wheel, folder or Python environment; the active environment if NULL. */
 WILLRUN_API willrun_report* willrun_check(const willrun_machine* machine, const char* path);

@@ -82,7 +82,7 @@ class Machine {
   explicit Machine(const std::string& name) : Machine(willrun_machine_open(name.c_str())) {}
 
   [[nodiscard]] Machine with_fresh_memory() const {
-    return Machine(willrun_machine_refresh_memory(handle_.get()));
+    return Machine(willrun_machine_with_fresh_memory(handle_.get()));
   }
   [[nodiscard]] std::string json() const { return willrun_machine_json(handle_.get()); }
 
@@ -94,9 +94,11 @@ class Machine {
   }
 
   [[nodiscard]] std::string runs(const std::string& targets) const {
-    return detail::checked(willrun_runs_on(handle_.get(), targets.c_str()));
+    return detail::checked(willrun_runs(handle_.get(), targets.c_str()));
   }
 
+  /// Of the active Python environment.
+  [[nodiscard]] Report check() const { return Report(willrun_check(handle_.get(), nullptr)); }
   [[nodiscard]] Report check(const std::string& path) const {
     return Report(willrun_check(handle_.get(), path.c_str()));
   }

@@ -46,11 +46,11 @@ def check(
 
 def rank(candidates: Iterable[Path], on: On = None) -> PickReport:
     """The candidates from best to worst, each with the reason."""
-    return PickReport(session(on).pick(encoded(candidates)))
+    return PickReport(session(on).pick(encoded(candidates))[0])
 
 
 def pick(candidates: Iterable[Path], on: On = None) -> str | None:
     """The path of the best build, or None if none serves."""
     paths = encoded(candidates)
-    index = rank(paths, on).index
+    _, index = session(on).pick(paths)
     return None if index is None else os.fsdecode(paths[index])

@@ -19,11 +19,11 @@ class Record(_Dict):
 
     def __init__(self, fields: dict[str, Any]) -> None:
         super().__init__(fields)
-        for name, kind in self._parts.items():
-            value = self.get(name)
-            if isinstance(value, list):
-                self[name] = [kind(item) for item in value]
-            elif value is not None:
+        for name, value in fields.items():
+            kind = self._parts.get(name, Record)
+            if type(value) is list:
+                self[name] = [kind(item) if type(item) is dict else item for item in value]
+            elif type(value) is dict:
                 self[name] = kind(value)
 
     if not TYPE_CHECKING:  # so that a misspelt field is still a type error
@@ -185,10 +185,14 @@ class CheckReport(Report):
     results: list[Result]
     findings: list[Finding]
     groups: list[Group]
+    host: Host
+    devices: list[Device]
     _parts: ClassVar = {
         "results": Result,
         "findings": Finding,
         "groups": Group,
+        "host": Host,
+        "devices": Device,
         "errors": Unreadable,
     }
 
@@ -228,7 +232,6 @@ class Candidate(Record):
 
 class PickReport(Report):
     choice: str | None
-    index: int | None
     candidates: list[Candidate]
     _parts: ClassVar = {"candidates": Candidate}
 

@@ -108,7 +108,7 @@ willrun_machine* willrun_machine_open(const char* name) {
       [&] { return new willrun_machine(willrun::Session({name != nullptr ? name : "here"})); });
 }
 
-willrun_machine* willrun_machine_refresh_memory(const willrun_machine* machine) {
+willrun_machine* willrun_machine_with_fresh_memory(const willrun_machine* machine) {
   return guarded([&] {
     return new willrun_machine(required(machine, "the machine")->session.with_fresh_memory());
   });
@@ -134,7 +134,7 @@ int64_t willrun_device_number(const willrun_machine* machine, size_t device, con
   return found != nullptr ? found->number : -1;
 }
 
-const char* willrun_runs_on(const willrun_machine* machine, const char* targets) {
+const char* willrun_runs(const willrun_machine* machine, const char* targets) {
   return guarded([&] {
     const willrun::Session& session = required(machine, "the machine")->session;
     return verdict_text(willrun::judge_targets(required(targets, "the list of targets"),

@@ -68,7 +68,7 @@ void weigh_override(Result& result, const Device& device, const Rejudge& rejudge
     finding.severity = Severity::Note;
     finding.fixes.clear();
   } else {
-    finding.code = "risky-override";
+    finding.code = "override-risky";
     finding.fixes.front().text =
         formatted("Use a build for {}, and remove the override", device.arch);
   }
@@ -81,9 +81,9 @@ void weigh_override(Result& result, const Device& device, const Rejudge& rejudge
   }
   if (serves && !is_safe && has_other_instructions(device.arch, pretended)) {
     finding.message += formatted("{} instructions are different",
-                                 finding.code == "risky-override" ? ", whose" : "; its");
+                                 finding.code == "override-risky" ? ", whose" : "; its");
     result.verdict = std::max(result.verdict, Verdict::Unknown);
-  } else if (finding.code == "risky-override") {
+  } else if (finding.code == "override-risky") {
     finding.message += ", whose kernels may fault on it";
   }
   result.findings.insert(

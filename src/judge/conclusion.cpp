@@ -105,7 +105,7 @@ void conclude_without_gpu_use(Result& result, const BuildParts& parts, const Mac
   if (!parts.optional.empty()) {
     const std::string& path = parts.optional.front()->path;
     conclude(result, Verdict::Unknown,
-             {"unjudged-code", Severity::Warning, path,
+             {"optional-code-only", Severity::Warning, path,
               formatted("{} and any others like it are optional, and it holds no other GPU code; "
                         "it may make its kernels at run time",
                         base_name(path))});
@@ -171,7 +171,7 @@ void judge_without_device(Result& result, const BuildParts& parts, const Machine
     conclude_without_gpu_use(result, parts, machine);
   } else if (!machine.blind_spot.empty()) {
     conclude(result, Verdict::Unknown,
-             {.code = "unknown-device",
+             {.code = "unknown-machine",
               .severity = Severity::Warning,
               .message = machine.blind_spot,
               .fixes = {{"Name the GPU, as in --on \"RTX 4090\""}}});

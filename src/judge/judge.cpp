@@ -56,7 +56,7 @@ void doubt_unknown_visibility(std::vector<Result>& results) {
     result->verdict = Verdict::Unknown;
     for (Finding& finding : result->findings)
       finding.severity = std::max(finding.severity, Severity::Warning);
-    result->findings.push_back({"visibility-unknown", Severity::Warning, "",
+    result->findings.push_back({"unknown-visibility", Severity::Warning, "",
                                 "it is not known whether the process is given this GPU"});
   }
 }

@@ -53,7 +53,8 @@ void soften_findings(Machine& machine) {
       return is_victim(device) && device.integrated != true;
     };
     if (const Device* victim = find_first(machine.devices, is_victim)) {
-      const bool is_share = finding.code == "not-in-container" || finding.code == "device-withheld";
+      const bool is_share = finding.code == "not-passed-to-container" ||
+                            finding.code == "device-withheld" || finding.code == "device-reserved";
       if (is_share && !withheld.emplace(victim->vendor, finding.code).second) continue;
       if (is_share || std::ranges::none_of(machine.devices, is_card_victim))
         finding.severity = Severity::Note;
@@ -98,9 +99,9 @@ Machine interpret(const host::Capture& capture, const Catalog& catalog, std::str
 
 void ignore_visibility(Machine& machine) {
   constexpr std::array<std::string_view, 5> kOfOneProcess = {
-      "hidden-by-variable", "variable-malformed", "not-in-container", "visibility-unknown",
-      "order-unknown"};
-  // What the machine itself withholds, as for a virtual machine, is only a note and stays.
+      "hidden-by-variable", "variable-malformed", "not-passed-to-container", "unknown-visibility",
+      "unknown-order"};
+  // Beside a card that works, a withheld one is only a note, and stays as the machine meant it.
   const auto is_of_one_process = [&](const Finding& finding) {
     return contains(kOfOneProcess, finding.code) ||
            (finding.code == "device-withheld" && finding.severity != Severity::Note);

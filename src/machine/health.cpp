@@ -72,7 +72,7 @@ void check_kernel_driver(Context& context, const Record& function, Device& devic
                                     function.text("problem")),
                           {{"Enable it in Device Manager, or install its driver again"}}});
   } else if (contains(kPassThrough, module)) {
-    context.hide(device, {"device-withheld",
+    context.hide(device, {"device-reserved",
                           Severity::Note,
                           "",
                           formatted("{} is reserved for a virtual machine by {}", which, module),
@@ -100,7 +100,7 @@ Finding withheld_finding(const Context& context, Vendor vendor, const std::strin
       "--gpus all", "--device /dev/kfd --device /dev/dri", "--device /dev/dri"};
   const std::string flags(kFlags.at(static_cast<size_t>(vendor)));
   if (context.host().container == true) {
-    return {"not-in-container",
+    return {"not-passed-to-container",
             Severity::Warning,
             "",
             formatted("an {} GPU was not passed into this container: {}", vendor_name(vendor),

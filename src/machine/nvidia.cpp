@@ -123,7 +123,7 @@ std::vector<NvidiaGpu> join_nvidia_sources(Context& context) {
     update(gpu.minor, record, "minor");
     if (record.has("excluded")) {
       context.hide(gpu.device,
-                   {"device-withheld",
+                   {"device-reserved",
                     Severity::Note,
                     "",
                     formatted("the GPU at {} is excluded from the driver", gpu.device.pci),

@@ -81,7 +81,7 @@ std::optional<Finding> find_fault(const Context& context) {
   if (!compat && loaded && installed && installed != loaded && !driver.has("ending"))
     return mismatch(driver, module);
   if (error != 0 && driver.text("shadows").starts_with("/usr/lib/wsl/")) {
-    return shadowing(driver, "shadowed-library",
+    return shadowing(driver, "wrong-driver-library",
                      "a Linux driver's library, which cannot work under WSL");
   }
   if (error == cuda::kSystemNotReady) {

@@ -36,7 +36,7 @@ void assign_indices(Context& context, const Enumeration& list, std::vector<Fix> 
     for (size_t i = 0; i < list.devices.size(); ++i) list.devices[i]->visibility.index = i;
   } else if (!list.devices.empty()) {
     context.report(
-        {.code = "order-unknown",
+        {.code = "unknown-order",
          .message = formatted(
              "without an answer from its runtime, it is not known which {} GPU has which index",
              vendor_name(list.devices.front()->vendor)),

@@ -42,7 +42,7 @@ std::vector<size_t> resolve_entries(std::string_view value, Resolve resolve) {
 
 void leave_unknown(Context& context, Enumeration& list, const std::string& why) {
   for (Device* device : list.devices) device->visibility.state = VisibilityState::Unknown;
-  context.report({.code = "visibility-unknown", .message = why});
+  context.report({.code = "unknown-visibility", .message = why});
   list.devices.clear();
 }
 

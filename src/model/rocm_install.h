@@ -6,8 +6,8 @@
 namespace willrun {
 
 struct RocmInstall {
-  std::string libraries;  // the folder
-  std::string found_by;   // "--rocm", "HIP_PATH", "application", "standard"
+  std::string folder;    // of its libraries
+  std::string found_by;  // "--rocm", "HIP_PATH", "application", "standard"
   std::string version;
   std::string lacks;                 // why it cannot be used; empty where it can
   std::vector<std::string> targets;  // that rocBLAS has kernels for

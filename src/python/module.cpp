@@ -80,6 +80,7 @@ nb::object check(const Session& session, const Paths& paths, bool strict) {
   return document;
 }
 
+/// The report, and the index of the choice, whose name may not be UTF-8.
 nb::object pick(const Session& session, const Paths& candidates) {
   const std::vector<std::string> names = texts_of(candidates);
   std::optional<size_t> chosen;
@@ -89,8 +90,7 @@ nb::object pick(const Session& session, const Paths& candidates) {
       chosen = std::ranges::find(names, report.candidates.front().path) - names.begin();
     return report;
   });
-  document["index"] = nb::cast(chosen);
-  return document;
+  return nb::make_tuple(document, chosen);
 }
 
 /// The usable install, and for each AMD device its index and why it is left out.
@@ -108,8 +108,8 @@ nb::object rocm(const Session& session, const nb::bytes& chosen, const nb::bytes
           index_of(&device, session),
           valid_utf8(why_rocm_leaves_out(device, install, least_memory, session.catalog())));
   }
-  return nb::make_tuple(nb::bytes(install.libraries.data(), install.libraries.size()),
-                        install.version, install.targets, reasons);
+  return nb::make_tuple(nb::bytes(install.folder.data(), install.folder.size()), install.version,
+                        install.targets, reasons);
 }
 
 std::vector<size_t> visible(const Session& session, const std::optional<std::string>& vendor) {

@@ -35,7 +35,7 @@ std::string to_json(const BisectReport& report) {
                {"stage_runs", report.stage_runs},
                {"repeat_runs", report.repeat_runs},
                {"resumed_runs", report.resumed_runs},
-               {"graphs", report.graphs},
+               {"graph_count", report.graphs},
                {"culprits", array_of(report.culprits, culprit_json)},
                {"suspects", array_of(report.suspects, graph_json)},
                {"rule", text_or_null(report.rule)},

@@ -26,7 +26,7 @@ Json environment_json(const PythonInstall& install) {
 }
 
 Json rocm_json(const RocmInstall& install) {
-  return {{"libraries", text(install.libraries)},     {"found_by", install.found_by},
+  return {{"folder", text(install.folder)},           {"found_by", install.found_by},
           {"version", text_or_null(install.version)}, {"usable", install.lacks.empty()},
           {"lacks", text_or_null(install.lacks)},     {"targets", array_of(install.targets, text)}};
 }
@@ -42,7 +42,7 @@ Json result_json(const Result& result) {
 }
 
 Json readiness_json(const CompileReadiness& readiness) {
-  return {{"device", text(readiness.device)},
+  return {{"device_id", text(readiness.device)},
           {"inductor", readiness.obstacles.empty()},
           {"findings", array_of(readiness.obstacles, finding_json)}};
 }

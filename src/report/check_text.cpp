@@ -175,7 +175,7 @@ void write_rocm(Page& page, const std::vector<RocmInstall>& installs) {
                                   ? "has kernels for " + list_in_words(install.targets)
                                   : "is not usable: it lacks " + install.lacks;
     page.line({{"ROCm", Ink::Bold},
-               {formatted("{} ({}{}) {}", install.libraries,
+               {formatted("{} ({}{}) {}", install.folder,
                           install.version.empty() ? "" : install.version + ", ", install.found_by,
                           state)}});
   }

@@ -88,8 +88,7 @@ void add_gpu_obstacles(const Device& gpu, const GraphFacts& graph, const Compile
                        const Catalog& catalog, std::vector<Finding>& found) {
   if (gpu.features[Feature::Triton] == false) {
     found.push_back(obstacle(
-        "gpu-lacks-triton",
-        formatted("Inductor needs Triton, which does not support {}", label(gpu)),
+        "lacks-triton", formatted("Inductor needs Triton, which does not support {}", label(gpu)),
         {"Use a newer GPU, or run without compiling", {set_command("TORCHDYNAMO_DISABLE", "1")}}));
     return;
   }

@@ -59,10 +59,10 @@ def test_no_compiler_and_no_triton(readiness, venv, tmp_path):
 
 def test_pascal_too_old_for_triton(readiness, venv):
     install_triton(venv)
-    assert readiness("GTX 1080 Ti") == [[], ["gpu-lacks-triton"]]
+    assert readiness("GTX 1080 Ti") == [[], ["lacks-triton"]]
     assert "torch.compile" not in readiness.text  # this build does not run there at all
     next(venv.folder.glob("**/libtorch_cuda.so")).write_bytes(f.cuda_library("sm_60"))
-    assert readiness("GTX 1080 Ti") == [[], ["gpu-lacks-triton"]]
+    assert readiness("GTX 1080 Ti") == [[], ["lacks-triton"]]
     assert "TORCHDYNAMO_DISABLE=1" in readiness.text
 
 

@@ -24,7 +24,7 @@ def test_every_case_is_a_test_or_is_listed_as_out_of_sight():
     names = [case["id"] for case in cases if case["kind"] != "graph"]
     untested = [name for name in names if f"test_{name.replace('-', '_')}" not in globals()]
     assert len(names) - len(untested) >= 27
-    assert all(f"`{name}`" in (ROOT / "docs/environments.md").read_text() for name in untested)
+    assert all(f"`{name}`" in (ROOT / "docs/limits.md").read_text() for name in untested)
 
 
 def first_fix(answer, code):
@@ -350,7 +350,7 @@ def test_container_loses_gpu_on_reload(machine):
         nvidia_procfs=[known],
     )
     (cause,) = explained("Failed to initialize NVML: Unknown Error", node)["findings"]
-    assert cause["code"] == "not-in-container"
+    assert cause["code"] == "not-passed-to-container"
     assert "create the container again" in cause["fixes"][0]["text"]
 
 

@@ -121,8 +121,8 @@ def test_a_jetson_has_one_gpu(machine):
 def test_wsl_with_a_linux_driver_installed(machine, judged):
     shadow = {"failed_call": "cuInit", "error": "100", "shadows": "/usr/lib/wsl/lib/libcuda.so.1"}
     path = machine({"wsl": "yes"}, libraries=libraries(cuda=shadow))
-    assert "/usr/lib/wsl/lib" in Devices(path).says("shadowed-library")
-    assert judged(path) == [("unknown", "unknown-device")]
+    assert "/usr/lib/wsl/lib" in Devices(path).says("wrong-driver-library")
+    assert judged(path) == [("unknown", "unknown-machine")]
 
 
 def test_a_gpu_that_may_be_hidden_fails_nothing(root, judged):
@@ -136,7 +136,7 @@ def test_a_gpu_that_may_be_hidden_fails_nothing(root, judged):
 def test_an_override_that_does_harm(root, judged):
     env = {"HSA_OVERRIDE_GFX_VERSION": "10.3.0"}
     assert judged(root.amd(1, 3), f.hip_library("gfx1100"), env) == [("fails", "override-applied")]
-    assert judged(root, f.hip_library("gfx1030"), env) == [("unknown", "risky-override")]
+    assert judged(root, f.hip_library("gfx1030"), env) == [("unknown", "override-risky")]
 
 
 def test_a_uuid_with_no_prefix_is_replaced_too(root):

@@ -130,7 +130,7 @@ def test_where_rocm_is_looked_for(folder, root, tmp_path):
         rows = run_json(
             "check", app, "--on", root, *flags, env={k: str(tmp_path / v) for k, v in env.items()}
         )["rocm"]
-        return [(row["libraries"], row["found_by"], row["lacks"]) for row in rows]
+        return [(row["folder"], row["found_by"], row["lacks"]) for row in rows]
 
     root.amd(1, 3)
     app = folder({"libk.so": f.hip_library("gfx1100")})
@@ -211,7 +211,7 @@ def test_a_risky_override_and_a_needless_one(put, root):
     root.amd(1, 3, 110002, 0x7480)
     env = {"HSA_OVERRIDE_GFX_VERSION": "11.0.0"}
     risky = check(put(f.hip_library("gfx1100")), root, env=env)
-    assert (risky.verdict, risky["risky-override"]["severity"]) == ("runs", "warning")
+    assert (risky.verdict, risky["override-risky"]["severity"]) == ("runs", "warning")
     needless = check(put(f.hip_library("gfx1100 gfx1102")), root, env=env)
     assert needless["override-applied"]["severity"] == "warning"
     assert "unset HSA_OVERRIDE_GFX_VERSION" in needless.fixes("override-applied")

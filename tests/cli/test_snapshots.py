@@ -213,3 +213,9 @@ def test_a_fleet_ignores_recorded_visibility_and_survives_a_bad_file(root, put, 
     ]
     (tmp_path / "empty").mkdir()
     assert "neither snapshots" in run("devices", "--on", tmp_path / "empty").stderr
+
+
+def test_a_snapshot_for_a_bug_report_is_fenced_and_reads_back(put):
+    block = run("snapshot", "--on", "h100", "--format", "markdown").stdout
+    assert block.startswith("```json\n{")
+    assert [each["arch"] for each in Devices(put(block, "pasted.json")).all] == ["sm_90"]

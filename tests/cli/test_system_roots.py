@@ -159,7 +159,7 @@ def test_experimental_flash_attention(root):
     [
         (None, "no-driver", "modprobe nvidia"),
         ("nouveau", "wrong-driver", "nouveau"),
-        ("vfio-pci", "device-withheld", "virtual machine"),
+        ("vfio-pci", "device-reserved", "virtual machine"),
     ],
 )
 def test_a_gpu_without_its_driver(root, put, module, code, advice):
@@ -227,7 +227,7 @@ def test_gpus_that_were_not_passed_into_the_container(root):
         root.write(path)
     found = Devices(root)
     assert found.column("visibility", "index") == [None, 0, None]
-    assert "--gpus all" in found.says("not-in-container")
+    assert "--gpus all" in found.says("not-passed-to-container")
     assert "--device /dev/kfd" in found.findings[-1]["fixes"][0]["commands"][0]
 
 

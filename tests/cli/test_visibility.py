@@ -36,7 +36,7 @@ def test_files_cannot_order_unlike_cards(root):
         ["visible"] * 2,
         [None] * 2,
     )
-    assert "CUDA_DEVICE_ORDER=PCI_BUS_ID" in found.says("order-unknown")
+    assert "CUDA_DEVICE_ORDER=PCI_BUS_ID" in found.says("unknown-order")
     for value in ("0", "GPU-abc", "MIG-abc"):
         assert (
             Devices(root, {"CUDA_VISIBLE_DEVICES": value}).column("visibility", "state")

@@ -9,7 +9,9 @@ import torch
 from torch._dynamo.exc import BackendCompilerFailed
 
 import willrun
-from willrun.torch import FallbackWarning, RuleWarning, backend, report
+from support.program import ROOT
+from willrun.torch import FallbackWarning, RuleWarning, report
+from willrun.torch._backend import backend
 
 events = []
 
@@ -214,6 +216,8 @@ def test_the_report_as_text_and_json(monkeypatch, tmp_path):
     document = json.loads((tmp_path / "report.json").read_text())
     assert document == json.loads(report().to_json())
     second = document["graphs"][1]
+    schema = json.loads((ROOT / "schemas/graph-report.json").read_text())
+    assert list(second) == schema["properties"]["graphs"]["items"]["required"]
     assert second.pop("compile_seconds") > 0
     assert second == {
         "id": 1,

@@ -64,7 +64,7 @@ def test_a_miscompile_among_thirty_graphs(tmp_path):
             "group": 0,
         }
     ]
-    assert (found["graphs"], found["rule"], found["rule_verified"]) == (30, "17:eager", True)
+    assert (found["graph_count"], found["rule"], found["rule_verified"]) == (30, "17:eager", True)
     assert found["runs"] <= 9
 
 

@@ -30,7 +30,7 @@ def test_minilm(checkpoints, entry, exact):
         found, expected = fast(**inputs), model(**inputs)
         assert type(found) is type(expected)
         assert_like_eager(found, expected, exact, tolerance=1e-4)
-    assert fast.plans > 0
+    assert fast.plan_count > 0
 
 
 def test_distilgpt2_generates_with_its_cache(checkpoints, entry, exact):
@@ -52,7 +52,7 @@ def test_distilgpt2_generates_with_its_cache(checkpoints, entry, exact):
     model.forward = fast = ENTRIES[entry](forward, exact)
     fast.__wrapped__ = forward  # generate reads its signature
     assert_like_eager([generate(prompt) for prompt in prompts], expected, exact, tolerance=1e-4)
-    assert fast.plans >= 6
+    assert fast.plan_count >= 6
 
 
 def test_resnet18(checkpoints, entry, exact):
@@ -61,4 +61,4 @@ def test_resnet18(checkpoints, entry, exact):
     for _ in range(2):
         image = checkpoints.image()
         assert_like_eager(fast(image), model(image), exact, tolerance=1e-4)
-    assert fast.plans == 1
+    assert fast.plan_count == 1

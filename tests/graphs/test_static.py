@@ -40,7 +40,7 @@ def check(make, exact):
                 inputs = make_inputs()
                 sides.append((each(*inputs), inputs, torch.rand(1)))
             assert_like_eager(*sides, exact)
-        assert fast.plans > 0
+        assert fast.plan_count > 0
         if isinstance(model, nn.Module):
             assert_like_eager(model.state_dict(), reference.state_dict(), exact)
         return fast
@@ -277,7 +277,7 @@ def test_each_branch_gets_a_plan(make):
 def test_each_shape_gets_a_plan(check):
     sizes = iter([each for size in (2, 3, 5, 3, 2, 5) for each in (size, size)])
     fast = check(nn.Linear(4, 3), lambda: [torch.randn(next(sizes), 4)], calls=6)
-    assert fast.plans >= 3
+    assert fast.plan_count >= 3
 
 
 def test_calls_from_several_threads(make, exact):

@@ -33,7 +33,7 @@ def test_planning_leaves_no_trace():
     before = copy.deepcopy(
         (model.state_dict(), x, torch.get_rng_state(), dict(vars(torch.Tensor)).keys() | ())
     )
-    assert static(lambda x: model(x.mul_(2)), (x,)).plans == 1
+    assert static(lambda x: model(x.mul_(2)), (x,)).plan_count == 1
     assert_like_eager((model.state_dict(), x, torch.get_rng_state()), before[:3], True)
     assert set(vars(torch.Tensor)) == before[3]
 
@@ -71,7 +71,7 @@ def test_inputs_that_change_kind_get_new_plans():
     for args in [*calls, (None,)] * 4:
         assert_like_eager(fast(*args), model(*args), True)
     assert fast(x, how="mean") == 1.5
-    assert fast.plans >= 8
+    assert fast.plan_count >= 8
     with pytest.raises(TypeError, match="unexpected keyword argument 'nope'"):
         fast(x, nope=1)
 
@@ -88,13 +88,13 @@ def test_the_cache_of_plans_is_bounded():
     for size in range(1, 100):
         for _ in range(40):
             assert fast(torch.ones(size)).sum() == -size
-    assert fast.plans == 64
+    assert fast.plan_count == 64
 
 
 def test_shapes_that_never_come_again_are_not_planned():
     fast = static(torch.neg)
     assert [fast(torch.ones(size)).sum() for size in range(2000)] == list(range(0, -2000, -1))
-    assert fast.plans == 8
+    assert fast.plan_count == 8
 
 
 class Configured(nn.Module):
@@ -122,7 +122,7 @@ def test_changes_to_python_state_are_seen(monkeypatch):
     for change in changes:
         change()
         assert fast(x).tolist() == fast(x).tolist() == model(x).tolist()
-        assert fast.plans == 1
+        assert fast.plan_count == 1
 
 
 @dataclasses.dataclass(slots=True)
@@ -149,7 +149,7 @@ def test_changes_to_other_holders_are_seen(monkeypatch):
     ]:
         change()
         assert_like_eager(fast(x), model(x).detach(), False)
-        assert fast.plans == 1
+        assert fast.plan_count == 1
 
 
 @pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
@@ -221,7 +221,7 @@ def test_structures_come_back_and_arguments_are_updated():
         assert pair.rest["a"] is pair.rest["b"]
         assert pair.rest["a"][0][0] == 2 * i
         assert pair.rest["c"].keys[0] is x
-    assert fast.plans == 1
+    assert fast.plan_count == 1
 
 
 class Remembering(nn.Module):
@@ -324,7 +324,7 @@ def test_a_model_that_fills_a_cache_is_planned_afterwards():
     cache = {}
     fast = static(lambda x: x + cache.setdefault("table", torch.arange(3)), (torch.ones(3),))
     assert [fast(torch.ones(3))[2] for _ in range(3)] == [3, 3, 3]
-    assert fast.plans == 1
+    assert fast.plan_count == 1
 
 
 def test_an_input_that_is_not_on_the_cpu_is_named():
@@ -382,6 +382,6 @@ def test_it_needs_neither_dynamo_nor_a_compiler(run_program):
 import sys, torch
 from willrun.torch import static
 fast = static(torch.nn.Linear(2, 2), (torch.ones(2),))
-print(fast(torch.ones(2)).shape[0], fast.plans, "torch._dynamo" in sys.modules)
+print(fast(torch.ones(2)).shape[0], fast.plan_count, "torch._dynamo" in sys.modules)
 """
     assert run_program(source, PATH="").stdout.split() == ["2", "1", "False"]

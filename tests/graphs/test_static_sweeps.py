@@ -76,7 +76,7 @@ def test_random_graphs(entry, seeds, exact):
                 inputs = torch.randn(6, 6), torch.randn(7, 12)[1:, ::2]
                 sides.append((each(*inputs), inputs))
             assert_like_eager(*sides, exact, tolerance=1e-4)
-        assert fast.plans == 1
+        assert fast.plan_count == 1
 
 
 def check_sample(info, sample, exact):
@@ -108,7 +108,7 @@ def check_sample(info, sample, exact):
     call(fast, 0.5)
     assert_like_eager(call(fast), expected, exact, tolerance=1e-3)
     assert "recording it failed" not in str(fast.eager_reasons)
-    return fast.plans > 0
+    return fast.plan_count > 0
 
 
 @pytest.mark.slow

@@ -172,7 +172,7 @@ V1 1 u.py:1] {"dynamo_output_graph": {}, "frame_id": 1}
 
 
 def catalogs(_folder):
-    overlay = (ROOT / "docs/catalog.md").read_text().split("```json\n")[1].split("```")[0]
+    overlay = (ROOT / "docs/adding-a-gpu.md").read_text().split("```json\n")[1].split("```")[0]
     return [
         overlay,
         "RTX 4090,8.0;86-real,h100@cuda12.2",

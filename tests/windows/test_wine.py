@@ -173,7 +173,7 @@ def test_the_adapter_list_alone(windows):
     )
     assert found.all[4]["features"]["flash_attention"] is False
     assert "0000:00:02.0 has no driver" in found.says("no-driver")
-    assert "AMD" in found.says("order-unknown")
+    assert "AMD" in found.says("unknown-order")
 
 
 @pytest.mark.parametrize("hip", ["hip", "hip5"])

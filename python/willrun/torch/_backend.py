@@ -23,7 +23,7 @@ from willrun.torch._report import (
     note_plan,
 )
 from willrun.torch._request import Request, read_rules
-from willrun.torch._static.backend import Declines, GraphRunner, static_backend, wants_exact
+from willrun.torch._static.backend import GraphRunner, UnsupportedGraph, static_backend, wants_exact
 from willrun.torch._tracing import traced_for, wrap_tracing
 
 Compiled = Callable[..., Any]
@@ -173,7 +173,7 @@ def _restored_on_failure(module: torch.fx.GraphModule) -> Iterator[None]:
 
 
 def _summary(error: Exception) -> str:
-    if isinstance(error, Declines):
+    if isinstance(error, UnsupportedGraph):
         return str(error)
     first_line = next(iter(str(error).strip().splitlines()), "")
     return f"It failed with {type(error).__name__}: {first_line}"

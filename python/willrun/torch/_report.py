@@ -46,16 +46,16 @@ class GraphRecord:
 
 @dataclass(frozen=True)
 class Report:
-    graphs: tuple[GraphRecord, ...]
+    _graphs: tuple[GraphRecord, ...]
 
     def __iter__(self) -> Iterator[GraphRecord]:
-        return iter(self.graphs)
+        return iter(self._graphs)
 
     def __len__(self) -> int:
-        return len(self.graphs)
+        return len(self._graphs)
 
     def __getitem__(self, index: int) -> GraphRecord:
-        return self.graphs[index]
+        return self._graphs[index]
 
     def to_json(self) -> str:
         return json.dumps({"format": 1, "graphs": [asdict(each) for each in self]}, indent=2)

@@ -166,7 +166,7 @@ const std::vector<std::string>& LibrarySearch::toolkit_folders() {
   }
   for (const RocmInstall& install :
        find_rocm({settings_->rocm, application_}, settings_->variables)) {
-    if (install.lacks.empty()) folders.push_back(install.libraries);
+    if (install.lacks.empty()) folders.push_back(install.folder);
   }
   return toolkits_.emplace(std::move(folders));
 }

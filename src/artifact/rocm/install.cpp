@@ -75,7 +75,7 @@ std::optional<RocmInstall> examine(const RocmPlace& place) {
         stems.insert(library_stem(name));
     }
     if (!stems.contains("hipblas") && !stems.contains("rocblas")) continue;
-    RocmInstall install{.libraries = folder,
+    RocmInstall install{.folder = folder,
                         .found_by = std::string(place.found_by),
                         .version = version_of(top),
                         .targets = rocblas_targets_beside(folder)};
@@ -86,7 +86,7 @@ std::optional<RocmInstall> examine(const RocmPlace& place) {
   }
   if (!place.is_named) return std::nullopt;
   return RocmInstall{
-      .libraries = top, .found_by = std::string(place.found_by), .lacks = "hipBLAS and rocBLAS"};
+      .folder = top, .found_by = std::string(place.found_by), .lacks = "hipBLAS and rocBLAS"};
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ std::vector<RocmInstall> find_rocm(const RocmSearch& search, const host::Environ
   std::set<std::string> seen;
   for (const RocmPlace& place : places_to_look(search, variables)) {
     const auto install = examine(place);
-    if (!install || !seen.insert(install->libraries).second) continue;
+    if (!install || !seen.insert(install->folder).second) continue;
     installs.push_back(*install);
     if (install->lacks.empty()) break;
   }

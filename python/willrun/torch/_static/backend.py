@@ -16,7 +16,7 @@ from willrun.torch._wrappers import load_wrappers
 Listener = Callable[[dict[str, dict[str, int]], list[str]], None]
 
 
-class Declines(_core.Error):
+class UnsupportedGraph(_core.Error):
     """This backend does not take such a graph."""
 
 
@@ -49,9 +49,11 @@ def static_backend(
     exact = wants_exact(options or {})
     contents = Contents.of(graph, inputs)
     if others := [name for name, *_ in contents.devices if name != "cpu"]:
-        raise Declines(f"The static runtime runs only on the CPU, and this graph uses {others[0]}.")
+        raise UnsupportedGraph(
+            f"The static runtime runs only on the CPU, and this graph uses {others[0]}."
+        )
     if contents.training:
-        raise Declines(
+        raise UnsupportedGraph(
             "The static runtime computes no gradients, and this graph needs them. "
             "For inference, call the model under torch.no_grad()."
         )

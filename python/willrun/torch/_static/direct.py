@@ -14,7 +14,7 @@ from willrun.torch._wrappers import load_wrappers
 
 
 class Static(Runner):
-    """What `static` returns. Call it as you would the model."""
+    """Call it as you would the model. Only `static` makes one."""
 
     def __init__(self, model: Callable[..., Any], exact: bool, freeze: bool) -> None:
         super().__init__(model, Options(exact, freeze, load_wrappers()))
@@ -31,7 +31,7 @@ class Static(Runner):
         return list(self._obstacles)
 
     @property
-    def plans(self) -> int:
+    def plan_count(self) -> int:
         return self._plan_count()
 
     def __reduce__(self) -> tuple[Any, ...]:
