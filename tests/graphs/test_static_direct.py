@@ -91,6 +91,21 @@ def test_the_cache_of_plans_is_bounded():
     assert fast.plan_count == 64
 
 
+def test_a_dropped_plan_lets_go_of_its_function_argument():
+    fast, x, watched = static(lambda x, then: then(x)), torch.ones(2), []
+    for factor in range(80):
+
+        def function(x, factor=factor):
+            return x * factor
+
+        watched.append(weakref.ref(function))
+        for _ in range(40):
+            assert fast(x, function).sum() == 2 * factor
+    gc.collect()
+    assert fast.plan_count == 64
+    assert sum(each() is not None for each in watched) <= 65
+
+
 def test_shapes_that_never_come_again_are_not_planned():
     fast = static(torch.neg)
     assert [fast(torch.ones(size)).sum() for size in range(2000)] == list(range(0, -2000, -1))

@@ -82,7 +82,7 @@ void bind_static_runtime(nb::module_& module) {
       .def("add_test", &Watch::add_test)
       .def("is_unchanged", &Watch::is_unchanged)
       .def("restore", &Watch::restore);
-  nb::class_<Program>(module, "Program")
+  nb::class_<Program>(module, "Program", nb::is_weak_referenceable())
       .def(
           "__init__",
           [](Program* self, nb::handle trace, const std::optional<std::string>& widest,

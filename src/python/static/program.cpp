@@ -29,7 +29,7 @@ Program::Program(nb::handle trace, const runtime::PlanOptions& options)
   for (const nb::handle node : trace.attr("nodes")) {
     nodes_.push_back({Call::of(node.attr("call")), Call::of(node.attr("out_call")),
                       Call::of(node.attr("save")), Slot::of(node.attr("expected")),
-                      nb::cast<bool>(node.attr("may_deviate"))});
+                      nb::cast<bool>(node.attr("can_be_undone"))});
   }
   touches_autograd_ = std::ranges::any_of(plan_.steps, &runtime::Step::is_call);
   bind_buffers(trace);

@@ -67,7 +67,7 @@ class Program {
     Call out_call;
     Call save;  // gives the function that undoes the call
     Slot expected;
-    bool may_deviate = true;
+    bool can_be_undone = true;
   };
   struct BoundBuffer {
     nb::object dtype;

@@ -128,14 +128,14 @@ void Run::launch(const Program::Stage& stage) {
 }
 
 bool Run::call_node(const Program::BoundNode& node) {
-  can_be_undone_ = node.may_deviate;
+  can_be_undone_ = node.can_be_undone;
   if (node.save.function.is_valid()) frame_.undo.push_back(invoke(node.save));
   if (node.out_call.function.is_valid()) {
     invoke(node.out_call);
     return true;
   }
   if (accept(invoke(node.call), node.expected)) return true;
-  if (node.may_deviate) return false;
+  if (node.can_be_undone) return false;
   throw Error("an operator's result has another shape than when it was planned");
 }
 

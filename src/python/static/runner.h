@@ -9,7 +9,7 @@
 namespace willrun::python {
 
 /// Calls a model by the plan for these arguments, and decides when to make one. Its Python subclass
-/// has `_plan`, which traces, and `_eager`.
+/// has `_plan`, which traces, `_eager`, and the `_note_` methods.
 class Runner {
  public:
   Runner() = default;

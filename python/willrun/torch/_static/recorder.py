@@ -299,7 +299,7 @@ class Recorder(calls.Mode):
                 if i > last:
                     return
                 node.save = Call(journal.save, (node.is_random, *map(_core.Ref, writes)))
-            node.may_deviate = True
+            node.can_be_undone = True
 
 
 def _is_only_tensors(result: Any) -> bool:

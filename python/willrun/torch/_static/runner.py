@@ -7,7 +7,9 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -36,7 +38,8 @@ class Runner(_core.Runner):
         self._options = options
         self._obstacles: Counter[str] = Counter()
         self._operators: dict[str, dict[str, int]] = {}
-        self._identities: dict[int, object] = {}  # functions and modules among the arguments
+        # The functions and modules among each plan's arguments.
+        self._identities: WeakKeyDictionary[_core.Program, list[object]] = WeakKeyDictionary()
 
     def _state(self, identities: list[object]) -> State:
         """What the function may read besides its arguments."""
@@ -64,7 +67,7 @@ class Runner(_core.Runner):
         with _hidden_from_dynamo():
             try:
                 _check_modes()
-                state = self._state([*self._identities.values(), *identities])
+                state = self._state([*chain(*self._identities.values()), *identities])
                 call, inputs = _apart_from(state, Call(self._function, args, kwargs or {}), tensors)
             except Unplannable as obstacle:
                 self._note(str(obstacle))
@@ -76,7 +79,7 @@ class Runner(_core.Runner):
             self._note(planned)
             return Planned(None, not is_rehearsal, result)
         if planned.program is not None:
-            self._identities.update((id(each), each) for each in identities)
+            self._identities[planned.program] = identities
             self._watch(state.watch)
         return planned
 

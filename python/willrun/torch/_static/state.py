@@ -20,8 +20,8 @@ from willrun.torch._static import hooks
 from willrun.torch._static.snapshots import LONGEST, Snapshot, of_gradients, snapshot_of
 
 _LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(torch.__file__).parent.parent / "torch"),
+    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
+    str(Path(torch.__file__).parent) + os.sep,
 )
 _PLAIN_MODULES = ("builtins", "types", "argparse", "collections", "abc", "__main__")
 _IDLE_IN_A_CALL = set(vars(torch.nn.Module())) - {

@@ -1,4 +1,4 @@
-"""What one call did, as the C++ planner reads it. src/runtime/graph.h explains the fields."""
+"""What one call did, as the C++ planner reads it. src/runtime/graph.h explains most fields."""
 
 from __future__ import annotations
 
@@ -73,7 +73,8 @@ class Node:
     writes: Sequence[int] = ()
     is_pure: bool = True
     is_random: bool = False
-    may_deviate: bool = False
+    may_deviate: bool = False  # its result's shape or value depends on the data
+    can_be_undone: bool = False  # the run, up to and with this node
     out_call: Call | None = None
     save: Call | None = None
 
