@@ -29,6 +29,14 @@ struct MachineSource {
   std::string name;
 };
 
+bool ends_with_slash(const std::string& path) {
+  return path.ends_with('/') || (host::kIsWindows && path.ends_with('\\'));
+}
+
+std::string path_in(const std::string& folder, const std::string& name) {
+  return folder + (ends_with_slash(folder) ? "" : "/") + name;
+}
+
 bool is_gpu_name(const std::string& name, const Catalog& catalog) {
   try {
     parse_named_machines(name, catalog);
@@ -91,8 +99,7 @@ void add_fleet(const std::string& folder, const MachineRequest& request, const C
   std::vector<PathError> files;
   for (const host::FolderEntry& entry : host::list_folder(folder)) {
     if (entry.name.starts_with('.') || !lower(entry.name).ends_with(".json")) continue;
-    files.push_back(
-        {formatted("{}{}{}", folder, base_name(folder).empty() ? "" : "/", entry.name)});
+    files.push_back({path_in(folder, entry.name)});
   }
   if (files.empty()) throw Error("it holds neither snapshots (*.json) nor a sys folder");
   std::vector<Machine> machines(files.size());
@@ -173,7 +180,7 @@ std::string make_snapshot(const MachineRequest& request, const Catalog& catalog)
 std::string save_snapshot(const MachineRequest& request, const Catalog& catalog,
                           std::string destination) {
   const std::string snapshot = make_snapshot(request, catalog);
-  if (base_name(destination).empty()) naming(destination, [&] { host::make_folder(destination); });
+  if (ends_with_slash(destination)) naming(destination, [&] { host::make_folder(destination); });
   if (host::is_folder(destination)) {
     const MachineSource source = only_source(request, catalog);
     const auto parts = split(source.name, "/\\");
@@ -183,8 +190,7 @@ std::string save_snapshot(const MachineRequest& request, const Catalog& catalog,
     std::ranges::replace_if(
         name, [](char c) { return !is_letter(c) && !is_digit(c) && c != '.' && c != '_'; }, '-');
     if (name.empty() || name.starts_with('.')) name.insert(0, "machine");
-    destination += formatted("{}{}{}", base_name(destination).empty() ? "" : "/", name,
-                             name.ends_with(".json") ? "" : ".json");
+    destination = path_in(destination, name.ends_with(".json") ? name : name + ".json");
   }
   naming(destination, [&] { host::write_file(destination, snapshot); });
   return destination;

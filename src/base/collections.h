@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,13 @@ auto find_first(Range& range, Predicate predicate) -> decltype(&*std::begin(rang
 template <typename Value>
 void append(std::vector<Value>& to, std::vector<Value> from) {
   to.insert(to.end(), std::make_move_iterator(from.begin()), std::make_move_iterator(from.end()));
+}
+
+/// Keeps the first of equal values, in their order.
+template <typename Value>
+void drop_duplicates(std::vector<Value>& values) {
+  std::set<Value> seen;
+  std::erase_if(values, [&](const Value& value) { return !seen.insert(value).second; });
 }
 
 /// Appends `value` unless it is there already. Linear, so for short lists.

@@ -8,7 +8,29 @@
 namespace willrun {
 namespace {
 
-constexpr int kDeepestNesting = 32;
+/// A callback for the parser. Keys are looked up one by one, here and by what reads the document.
+class ShapeLimits {
+ public:
+  bool operator()(int depth, Json::parse_event_t event, const Json& /*value*/) {
+    using Event = Json::parse_event_t;
+    if (depth > kDeepest) throw Error(formatted("its JSON is nested more than {} deep", kDeepest));
+    if (event == Event::key || event == Event::object_end || event == Event::array_end) return true;
+    entries_.resize(static_cast<size_t>(depth) + 1);
+    if (++entries_.back() > kMostEntries)
+      throw Error(formatted("a list or object in it passes the limit of {} entries", kMostEntries));
+    if (++values_ > kMostValues)
+      throw Error(formatted("it passes the limit of {} values", kMostValues));
+    return true;
+  }
+
+ private:
+  static constexpr int kDeepest = 32;
+  static constexpr size_t kMostEntries = 4096;
+  static constexpr size_t kMostValues = 200'000;
+
+  std::vector<size_t> entries_;  // of each open list or object
+  size_t values_ = 0;
+};
 
 /// Without the Markdown fence that comes along when it is copied from a bug report.
 std::string_view unfenced(std::string_view text) {
@@ -31,16 +53,11 @@ std::string unwrapped(std::string_view text) {
 }
 
 Json parse_json(std::string_view content) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    if (depth > kDeepestNesting)
-      throw Error(formatted("its JSON is nested more than {} deep", kDeepestNesting));
-    return true;
-  };
   const std::string plain = without_colour(decode_text(content));
   try {
-    return Json::parse(unfenced(plain), limit_depth, true, /*ignore_comments=*/true);
+    return Json::parse(unfenced(plain), ShapeLimits(), true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
-    Json mended = Json::parse(unwrapped(unfenced(plain)), limit_depth, false);
+    Json mended = Json::parse(unwrapped(unfenced(plain)), ShapeLimits(), false);
     if (!mended.is_discarded()) return mended;
     const std::string_view message = error.what();
     throw Error(formatted("not valid JSON: {}", message.substr(message.find("] ") + 2)));

@@ -15,6 +15,10 @@ namespace willrun::host {
 
 namespace {
 
+size_t name_start(const std::string& path) {
+  return path.find_last_of(kIsWindows ? "/\\" : "/") + 1;
+}
+
 void check_size(uint64_t size, size_t limit) {
   if (size <= limit) return;
   const bool is_large = limit >= 1U << 20U;
@@ -82,14 +86,14 @@ std::vector<std::string> names_in(const std::string& path) {
 }
 
 std::string path_in_real_folder(const std::string& path) {
-  const size_t name = path.find_last_of(kIsWindows ? "/\\" : "/") + 1;
+  const size_t name = name_start(path);
   return join_path(real_path(name == 0 ? "." : path.substr(0, name)), path.substr(name));
 }
 
 std::string draft_path(const std::string& path) {
   std::random_device random;
-  const size_t folder = path.size() - base_name(path).size();
-  return formatted("{}.willrun-{:08x}{:08x}", path.substr(0, folder), random(), random());
+
+  return formatted("{}.willrun-{:08x}{:08x}", path.substr(0, name_start(path)), random(), random());
 }
 
 }  // namespace willrun::host

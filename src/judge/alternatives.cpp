@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "base/collections.h"
@@ -68,9 +69,11 @@ struct Alternative {
 
 /// A library that its sibling links is a part of it, as libtorch_cpu is of libtorch_cuda.
 bool any_links_another(const std::vector<Alternative>& candidates) {
+  std::set<std::string_view> names;
+  for (const Alternative& each : candidates) names.insert(each.name);
   return std::ranges::any_of(candidates, [&](const Alternative& user) {
-    return std::ranges::any_of(candidates, [&](const Alternative& used) {
-      return &user != &used && contains(user.entries.front().file->needed, used.name);
+    return std::ranges::any_of(user.entries.front().file->needed, [&](const std::string& name) {
+      return name != user.name && names.contains(name);
     });
   });
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/collections.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -141,6 +142,8 @@ void judge_device(Result& result, const BuildParts& parts, const Machine& machin
   Question question{&device, machine.host.platform.os, &catalog, options.package};
   if (question.os.empty() && !parts.main.empty()) question.os = parts.main.front()->platform.os;
   Outcome outcome = judge_parts(parts, question);
+  drop_duplicates(outcome.linked);
+  drop_duplicates(outcome.unjudged);
   const bool is_for_vendor =
       outcome.has_code || (outcome.uses_vendor() && outcome.other_code.empty());
   if (is_for_vendor) judge_device_and_driver(outcome, question, result);

@@ -114,7 +114,7 @@ Coverage cover(const KernelSet& kernels, const Device& device, const Driver& dri
     coverage.served += choice.group->count;
     if (!matters(choice, by_device) && choice.service == Service::Jit) continue;
     if (choice.service == Service::Jit) coverage.jit += choice.group->count;
-    add_unique(coverage.used, *choice.image);
+    coverage.used.push_back(*choice.image);
     if (choice.match.caveat) add_unique(coverage.caveats, *choice.match.caveat);
     if (choice.match.requirement.sure > coverage.requirement.sure)
       coverage.requirement = choice.match.requirement;

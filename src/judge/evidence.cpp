@@ -17,9 +17,9 @@ void note_library(Outcome& outcome, const std::string& name, Vendor vendor,
   // An optional part's name alone is no evidence: libcheckpoint.so could be anyone's.
   if (library == nullptr || library->role == LibraryRole::Optional) return;
   if (!library->vendor) {
-    add_unique(outcome.unjudged, name);
+    outcome.unjudged.push_back(name);
   } else if (library->vendor == vendor) {
-    add_unique(outcome.linked, name);
+    outcome.linked.push_back(name);
     outcome.toolkit = std::max(outcome.toolkit, major_in_name(catalog, name));
   } else {
     outcome.other_links.insert(*library->vendor);
@@ -63,7 +63,7 @@ Outcome gather_evidence(const BinaryFile& file, const Device& device, const Cata
     if (code.vendor) {
       note_code(outcome, *code.vendor, true, device.vendor);
     } else {
-      add_unique(outcome.unjudged, code.what);
+      outcome.unjudged.push_back(code.what);
     }
   }
   if (device.vendor == Vendor::Nvidia) {

@@ -1,6 +1,7 @@
 #include "judge/judge.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/collections.h"
 #include "judge/alternatives.h"
@@ -82,20 +83,25 @@ void mark_unused(std::vector<Result>& results) {
   }
 }
 
-/// Whether the verdict says that something is not there, which the unread part may be.
-bool is_undermined(const Result& result, const ReadProblem& problem) {
+/// Whether the verdict says that something is not there, which an unread part may be.
+bool is_undermined(const Result& result, const std::vector<ReadProblem>& problems) {
+  if (problems.empty()) return false;
   if (result.verdict == Verdict::CpuOnly ||
       (result.verdict == Verdict::Runs && has_finding(result, kNoGpuCode)))
     return true;
-  if (!problem.damaged || result.verdict != Verdict::Fails ||
-      (result.device && result.device->is_hidden()))
+  if (result.verdict != Verdict::Fails || (result.device && result.device->is_hidden()))
     return false;
-  const std::string key = variant_key(problem.path);
-  return has_finding(result, kWrongVendor) ||
-         std::ranges::any_of(result.findings, [&](const Finding& finding) {
-           return finding.severity == Severity::Error && key.find('*') != std::string::npos &&
-                  variant_key(finding.file) == key;
-         });
+  std::set<std::string> damaged;
+  for (const ReadProblem& problem : problems) {
+    if (problem.damaged) damaged.insert(variant_key(problem.path));
+  }
+  const auto has_damaged_alternative = [&](const Finding& finding) {
+    const std::string key = variant_key(finding.file);
+    return finding.severity == Severity::Error && key.find('*') != std::string::npos &&
+           damaged.contains(key);
+  };
+  return !damaged.empty() && (has_finding(result, kWrongVendor) ||
+                              std::ranges::any_of(result.findings, has_damaged_alternative));
 }
 
 /// A CPU build is a choice only if it can be loaded.
@@ -125,8 +131,7 @@ void judge_cpu_candidate(Result& result, const Artifact& artifact, const Machine
 /// Bytes that were not understood may be the very code that the device needs, or lacks.
 void weigh_problems(Result& result, const std::vector<ReadProblem>& problems) {
   const bool damaged = std::ranges::any_of(problems, &ReadProblem::damaged);
-  const bool undermined = std::ranges::any_of(
-      problems, [&](const ReadProblem& problem) { return is_undermined(result, problem); });
+  const bool undermined = is_undermined(result, problems);
   if (undermined) result.findings.clear();
   if (undermined || (damaged && result.verdict <= Verdict::Jit)) result.verdict = Verdict::Unknown;
   for (const ReadProblem& problem : problems) {

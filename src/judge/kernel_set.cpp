@@ -101,11 +101,13 @@ std::string describe_images(const std::vector<Image>& images) {
   for (const Image& image : images) {
     spirv = spirv || is_spirv(image);
     if (is_spirv(image)) continue;
-    add_unique(image.kind == ImageKind::Ptx ? ptx : native,
-               image.target.empty() ? "an unknown target" : image.target);
+    (image.kind == ImageKind::Ptx ? ptx : native)
+        .push_back(image.target.empty() ? "an unknown target" : image.target);
   }
-  std::ranges::sort(native, target_precedes);
-  std::ranges::sort(ptx, target_precedes);
+  for (std::vector<std::string>* targets : {&native, &ptx}) {
+    drop_duplicates(*targets);
+    std::ranges::sort(*targets, target_precedes);
+  }
   if (!ptx.empty()) native.push_back("PTX for " + join(ptx, ", "));
   if (spirv) native.emplace_back("SPIR-V");
   return list_in_words(native);

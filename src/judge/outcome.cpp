@@ -8,8 +8,8 @@ namespace willrun {
 
 void Outcome::require(Outcome part) {
   has_code = has_code || part.has_code;
-  for (std::string& name : part.linked) add_unique(linked, std::move(name));
-  for (std::string& name : part.unjudged) add_unique(unjudged, std::move(name));
+  append(linked, std::move(part.linked));
+  append(unjudged, std::move(part.unjudged));
   other_code.merge(part.other_code);
   other_links.merge(part.other_links);
 

@@ -11,10 +11,10 @@ namespace willrun {
 /// What some files of a build mean for one device.
 struct Outcome {
   bool has_code = false;            // for the device's vendor
-  std::vector<std::string> linked;  // that vendor's libraries, which it is or links
+  std::vector<std::string> linked;  // that vendor's libraries, which it is or links; with repeats
   std::set<Vendor> other_code;
   std::set<Vendor> other_links;
-  std::vector<std::string> unjudged;  // APIs that may serve any vendor
+  std::vector<std::string> unjudged;  // APIs that may serve any vendor; with repeats
 
   Verdict verdict = Verdict::Runs;  // of the code and links for the device's vendor
   std::vector<Finding> findings;

@@ -15,9 +15,10 @@ std::string describe_file(const BinaryFile& file) {
   std::vector<std::string> isas;
   for (const Container& container : file.containers) {
     for (const Image& image : container.images) {
-      if (image.kind == ImageKind::Ptx) add_unique(isas, image.version.text());
+      if (image.kind == ImageKind::Ptx) isas.push_back(image.version.text());
     }
   }
+  drop_duplicates(isas);
   if (!isas.empty()) facts.push_back("PTX " + list_in_words(isas));
   return join(facts, ", ");
 }

@@ -180,3 +180,12 @@ def test_variables_follow_an_override(root):
         "PYTORCH_ROCM_ARCH=gfx1030\n"
         in run("export", "env", "--on", root.amd(1, 3, 100301, 0x73DF), env=env).stdout
     )
+
+
+@pytest.mark.parametrize("name", ["fleet!", "fleet\\"])
+def test_a_folder_may_end_in_any_character(tmp_path, name):
+    (tmp_path / name).mkdir()
+    run("snapshot", "--on", "h100", "-o", tmp_path / name)
+    assert [each["arch"] for each in run_json("devices", "--on", tmp_path / name)["devices"]] == [
+        "sm_90"
+    ]

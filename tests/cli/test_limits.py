@@ -169,3 +169,73 @@ def test_json_that_nests_without_end(put):
     done = capped("devices", "--on", put('{"sources":' + "[" * MIB, "deep.json"))
     assert done.returncode == 2
     assert "nest" in done.stderr
+
+
+def test_sections_that_all_have_one_long_name(put):
+    library = bytearray(f.elf([("n" * 4000, b"")]))
+    library += library[-128:-64] * 400_000
+    struct.pack_into("<H", library, 60, 0)
+    struct.pack_into("<Q", library, struct.unpack_from("<Q", library, 40)[0] + 32, 400_003)
+    assert_refused(put(f.zstd(bytes(library))), "names pass the limit of 128 MiB")
+
+
+def test_one_library_needed_without_end(put):
+    entries = struct.pack("<QQ", 1, 1) * 400_000
+    library = f.elf([(".dynstr", b"\0" + b"n" * 4000, f.STRTAB), (".dynamic", entries, f.DYNAMIC)])
+    assert_refused(put(library), "limit of 4096 libraries")
+
+
+def test_an_archive_that_needs_ever_more_libraries(put):
+    members = {
+        f"lib{i}.so": f.elf(needed=[f"libcublas.so.{i}.{n}" for n in range(2000)])
+        for i in range(150)
+    }
+    assert capped("check", put(f.zip_of(members), "k.whl"), "--on", "sm_80").returncode == 0
+
+
+@pytest.mark.parametrize("section", [0, 1], ids=["used", "defined"])
+def test_symbols_that_all_have_one_long_name(put, section):
+    symbols = struct.pack("<IBBHQQ", 1, 0x12, 0, section, 0, 0) * 400_000
+    sections = [(".dynstr", b"\0" + b"n" * 8 * MIB, f.STRTAB), (".dynsym", symbols, 11)]
+    folder = put(f.elf([*sections, (".nv_fatbin", f.fatbin("sm_80"))]), "folder/libk.so").parent
+    put(f.cuda_library("sm_80", needed=["libk.so"]), "folder/libuser.so")
+    assert capped("check", folder, "--on", "sm_80").returncode == 0
+
+
+def test_a_dll_with_sections_without_end(put):
+    library = bytearray(f.pe()) + bytes(40 * 65_535)
+    struct.pack_into("<H", library, 70, 65_535)
+    assert_refused(put(bytes(library), "k.dll"), "more sections than the limit of 1024")
+
+
+def test_a_device_in_place_of_a_packages_record(venv):
+    venv.torch("2.8.0+cu128", LIBRARY, cuda="12.8")
+    leader, follower = os.openpty()
+    (record,) = venv.folder.rglob("RECORD")
+    record.unlink()
+    record.symlink_to(os.ttyname(follower))
+    os.write(leader, b"typed\n")
+    assert capped("check", venv, "--on", "sm_80", timeout=60).returncode == 0
+    os.write(leader, b"later\n")
+    assert os.read(follower, 100) == b"typed\n"
+
+
+@pytest.mark.parametrize(
+    ("sources", "cause"),
+    [
+        ({"host": [{str(key): "" for key in range(900_000)}]}, "limit of 4096 entries"),
+        ({"pci": [{}] * 3_000_000}, "limit of 4096 entries"),
+        ({str(key): [{}] * 4000 for key in range(900)}, "limit of 200000 values"),
+    ],
+)
+def test_json_that_is_wide_without_end(put, sources, cause):
+    done = capped("devices", "--on", put(json.dumps({"format": 1, "sources": sources}), "a.json"))
+    assert done.returncode == 2
+    assert cause in done.stderr
+
+
+def test_many_alternatives_beside_many_damaged_files(put):
+    members = {f"libk_cuda{i}.so": f.cuda_library("sm_90") for i in range(20_000)}
+    members |= {f"libk{i}.so": f.cuda_library("sm_90") for i in range(20_000)}
+    members |= {f"libbad_cuda{i}.so": b"\x7fELF" for i in range(20_000)}
+    assert capped("check", put(f.zip_of(members), "k.whl"), "--on", "sm_80").returncode == 1

@@ -4,6 +4,7 @@
 
 #include "artifact/gpu/kpack.h"
 
+#include "base/format.h"
 #include "base/json_document.h"
 
 namespace willrun {
@@ -24,6 +25,8 @@ class ListFinder final : public nlohmann::json_sax<Json> {
   }
   bool string(string_t& text) override {
     if (is_wanted_) texts.push_back(text);
+    if (texts.size() > kMostTexts)
+      throw LimitError(formatted("a kpack list passes the limit of {} entries", kMostTexts));
     return true;
   }
   bool null() override { return true; }
@@ -42,6 +45,7 @@ class ListFinder final : public nlohmann::json_sax<Json> {
 
  private:
   static constexpr int kDeepest = 16;
+  static constexpr size_t kMostTexts = 4096;
 
   std::string_view wanted_;
   bool is_wanted_ = false;

@@ -28,6 +28,12 @@ void Allowance::count_member(std::string_view name) {
   count_path(name);
 }
 
+void Allowance::count_needed(std::string_view name, size_t count) {
+  if (count > kMostNeeded)
+    throw LimitError(formatted("it needs more than the limit of {} libraries", kMostNeeded));
+  count_path(name);
+}
+
 void Allowance::count_path(std::string_view path) {
   if (name_bytes_.fetch_add(path.size()) + path.size() > kMostNameBytes) {
     throw LimitError(

@@ -20,6 +20,7 @@ class Allowance {
   static constexpr uint64_t kMostMembers = 1'000'000;
   static constexpr uint64_t kMostNameBytes = 256U << 20U;
   static constexpr size_t kLongestName = 4096;
+  static constexpr size_t kMostNeeded = 4096;
   static constexpr uint64_t kBaseBytes = uint64_t{2} << 30U;
   static constexpr uint64_t kLargestRatio = 200;
 
@@ -32,6 +33,8 @@ class Allowance {
   /// Refuses now what `spend` would refuse in the end.
   void expect(uint64_t bytes);
   void count_member(std::string_view name);
+  /// The name of the `count`th library that one file needs.
+  void count_needed(std::string_view name, size_t count);
   /// A member's path repeats those of the archives around it.
   void count_path(std::string_view path);
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "artifact/object/name_budget.h"
 #include "base/collections.h"
 #include "base/text.h"
 
@@ -18,6 +19,7 @@ constexpr size_t kHeaderSize = 20;
 constexpr size_t kBigHeaderSize = 56;
 constexpr size_t kSectionSize = 40;
 constexpr size_t kLongestCoffName = 1024;
+constexpr uint64_t kMostImageSections = 1024;
 constexpr uint16_t kDllFlag = 0x2000;
 constexpr std::string_view kPeSignature{"PE\0\0", 4};
 
@@ -125,6 +127,9 @@ Headers read_headers(Source& source) {
       locate_imports(source.read(at + kHeaderSize, optional_size, "the PE header"), headers);
     }
   }
+  // Each address in an image is looked for among its sections.
+  const uint64_t most = headers.image ? kMostImageSections : kMostSections;
+  if (count > most) throw LimitError(formatted("it has more sections than the limit of {}", most));
   read_sections(source.read(table_at, count * kSectionSize, "the section table"), headers);
   return headers;
 }
@@ -136,7 +141,6 @@ struct ImportedDll {
 
 std::vector<ImportedDll> read_imports(Source& source, const Headers& headers,
                                       const ImportTable& table) {
-  constexpr size_t kMostImports = 4096;
   std::vector<ImportedDll> dlls;
   if (table.address == 0) return dlls;
   for (uint64_t at = headers.offset_of(table.address);; at += table.entry_size) {
@@ -144,9 +148,10 @@ std::vector<ImportedDll> read_imports(Source& source, const Headers& headers,
     const uint32_t name = entry.u32(table.name_at);
     const uint32_t names = entry.u32(0) != 0 ? entry.u32(0) : entry.u32(16);
     if (name == 0) return dlls;
-    if (dlls.size() == kMostImports) throw FormatError("corrupt import table", at);
+
     dlls.push_back(
         {std::string(source.peek(headers.offset_of(name), kLongestCoffName).c_string()), names});
+    source.allowance()->count_needed(dlls.back().name, dlls.size());
   }
 }
 
@@ -200,12 +205,13 @@ HostLayout read_coff_layout(Source& source) {
   const Headers headers = read_headers(source);
   HostLayout layout{.kind = headers.image ? FileKind::Linked : FileKind::Object,
                     .platform = {.os = "windows", .cpu = coff_cpu(headers.machine)}};
+  NameBudget budget;
   for (const Section& section : headers.sections) {
     if (section.extent.size == 0) continue;
     std::string name = section.name;
     if (const auto index = name.starts_with('/') ? parse_number(name.substr(1)) : std::nullopt) {
       source.require({headers.strings_offset + *index, 1}, "the section names");
-      name = source.peek(headers.strings_offset + *index, kLongestCoffName).c_string();
+      name = budget.keep(source.peek(headers.strings_offset + *index, kLongestCoffName).c_string());
     }
     source.require(section.extent, "the section " + name);
     layout.sections.push_back({name, section.extent, is_data(section)});
@@ -225,14 +231,15 @@ void read_coff_symbols(Source& source, SymbolSink& sink) {
   const Headers headers = read_headers(source);
   const auto name_at = [&](uint32_t address) {
     const uint64_t offset = headers.offset_of(address);
-    return Bytes(source.chunk({offset, source.size() - std::min(offset, source.size())},
-                              kLongestSymbol))
-        .c_string();
+    const std::string_view bytes =
+        source.chunk({offset, source.size() - std::min(offset, source.size())}, kLongestSymbol);
+    return Bytes(bytes.substr(0, kLongestSymbol)).c_string();
   };
+  NameBudget budget;
   for (const ImportedDll& dll : read_imports(source, headers, headers.imports.front())) {
     if (dll.names_address == 0) continue;
     for (const uint32_t address : imported_name_addresses(source, headers, dll.names_address))
-      sink.use(name_at(address), "", dll.name);
+      sink.use(budget.keep(name_at(address)), "", budget.keep(dll.name));
   }
   if (headers.exports == 0) return;
   const Bytes directory = source.read(headers.offset_of(headers.exports), 40, "the export table");

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "artifact/object/name_budget.h"
 #include "base/collections.h"
 
 namespace willrun {
@@ -21,7 +22,6 @@ constexpr uint32_t kDynamicSegment = 2;
 constexpr uint16_t kRelocatable = 1;
 constexpr uint16_t kFixedProgram = 2;
 constexpr size_t kLongestName = 4096;
-constexpr uint64_t kMostSections = 500'000;
 
 struct Segment {
   uint32_t type = 0;
@@ -89,7 +89,10 @@ void name_libraries(Source& source, const DynamicEntries& entries, Extent string
     if (offset >= strings.size) throw FormatError("corrupt ELF dynamic section", strings.offset);
     return std::string(source.peek(strings.offset + offset, longest).c_string());
   };
-  for (const uint64_t offset : entries.needed) layout.needed.push_back(name_at(offset));
+  for (const uint64_t offset : entries.needed) {
+    layout.needed.push_back(name_at(offset));
+    source.allowance()->count_needed(layout.needed.back(), layout.needed.size());
+  }
   if (entries.soname) layout.soname = name_at(*entries.soname);
   if (entries.rpath) layout.rpath = name_at(*entries.rpath, kLongestSearchPath);
   if (entries.runpath) layout.runpath = name_at(*entries.runpath, kLongestSearchPath);
@@ -207,9 +210,11 @@ std::vector<ElfSection> read_elf_sections(Source& source, const ElfHeader& heade
   }
   const Extent names_extent = sections[names_index].extent;
   const Bytes names = source.read(names_extent.offset, names_extent.size, "the ELF section names");
+  NameBudget budget;
   for (size_t i = 0; i < count; ++i) {
     const uint64_t length = std::min<uint64_t>(kLongestName, names.size() - name_offsets[i]);
-    sections[i].name = names.slice(name_offsets[i], length).c_string();
+    sections[i].name = budget.keep(names.slice(name_offsets[i], length).c_string());
+    source.allowance()->spend(sections[i].name.size());
   }
   return sections;
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "artifact/object/elf.h"
+#include "artifact/object/name_budget.h"
 #include "artifact/object/symbols.h"
 #include "base/collections.h"
 
@@ -24,10 +25,11 @@ struct SymbolVersion {
 };
 using Versions = std::map<uint16_t, SymbolVersion>;
 
-void read_defined_versions(Bytes chain, Bytes strings, Versions& versions, SymbolSink& sink) {
+void read_defined_versions(Bytes chain, Bytes strings, Versions& versions, SymbolSink& sink,
+                           NameBudget& budget) {
   constexpr uint16_t kFileItself = 1;
   for (uint64_t at = 0; at < chain.size();) {
-    const std::string_view name = strings.c_string(chain.u32(at + chain.u32(at + 12)));
+    const std::string_view name = budget.keep(strings.c_string(chain.u32(at + chain.u32(at + 12))));
     sink.define_version(name);
     if ((chain.u16(at + 2) & kFileItself) == 0) versions[chain.u16(at + 4) & kIndexMask] = {name};
     if (chain.u32(at + 16) == 0) return;
@@ -35,18 +37,19 @@ void read_defined_versions(Bytes chain, Bytes strings, Versions& versions, Symbo
   }
 }
 
-void read_needed_versions(Bytes chain, Bytes strings, Versions& versions, SymbolSink& sink) {
+void read_needed_versions(Bytes chain, Bytes strings, Versions& versions, SymbolSink& sink,
+                          NameBudget& budget) {
   constexpr uint16_t kWeak = 2;
   constexpr size_t kEntrySize = 16;
   size_t room = chain.size() / kEntrySize;
   for (uint64_t at = 0; at < chain.size();) {
-    const std::string_view library = strings.c_string(chain.u32(at + 4));
+    const std::string_view library = budget.keep(strings.c_string(chain.u32(at + 4)));
     uint64_t entry = at + chain.u32(at + 8);
     for (uint16_t left = chain.u16(at + 2); left > 0; --left, entry += chain.u32(entry + 12)) {
       if (room-- == 0) throw Error("corrupt ELF symbol versions");
-      const std::string_view name = strings.c_string(chain.u32(entry + 8));
+      const std::string_view name = budget.keep(strings.c_string(chain.u32(entry + 8)));
       versions[chain.u16(entry + 6) & kIndexMask] = {name, library};
-      if ((chain.u16(entry + 4) & kWeak) == 0) sink.need_version(name, library);
+      if ((chain.u16(entry + 4) & kWeak) == 0) sink.need_version(name, budget.keep(library));
     }
     if (chain.u32(at + 12) == 0) return;
     at += chain.u32(at + 12);
@@ -80,8 +83,9 @@ bool read_elf_symbols(Source& source, SymbolSink& sink) {
   const Bytes strings = read(sections[table->link]);  // last, so that the largest is not copied
 
   Versions versions;
-  read_defined_versions(Bytes(defined), strings, versions, sink);
-  read_needed_versions(Bytes(needed), strings, versions, sink);
+  NameBudget budget;
+  read_defined_versions(Bytes(defined), strings, versions, sink, budget);
+  read_needed_versions(Bytes(needed), strings, versions, sink, budget);
   const size_t entry_size = header.wide ? 24 : 16;
   for (size_t i = 1; i < symbol_bytes.size() / entry_size; ++i) {
     const Bytes symbol = Bytes(symbol_bytes).slice(i * entry_size, entry_size);
@@ -90,10 +94,11 @@ bool read_elf_symbols(Source& source, SymbolSink& sink) {
     const auto found = versions.find(indices.empty() ? 0 : Bytes(indices).u16(2 * i) & kIndexMask);
     const SymbolVersion version = found == versions.end() ? SymbolVersion{} : found->second;
     const std::string_view name = strings.c_string(symbol.u32(0));
+    source.allowance()->spend(name.size() + version.name.size());
     if (symbol.u16(header.wide ? 6 : 14) != 0) {
       sink.define(name, version.name);
     } else if (binding == kGlobal) {
-      sink.use(name, version.name, version.library);
+      sink.use(budget.keep(name), budget.keep(version.name), budget.keep(version.library));
     }
   }
   return true;

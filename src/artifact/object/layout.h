@@ -8,6 +8,8 @@
 
 namespace willrun {
 
+inline constexpr uint64_t kMostSections = 500'000;
+
 struct HostSection {
   std::string name;
   Extent extent;

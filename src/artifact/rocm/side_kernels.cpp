@@ -189,9 +189,14 @@ void drop_side_files(Artifact& artifact, const std::string& root) {
     for (const SideKernels& kernels : file.side_kernels)
       folders.insert(relative_path(kernels.folder, root));
   }
+  if (folders.empty()) return;
   const auto is_side_file = [&](const std::string& path) {
-    return std::ranges::any_of(folders,
-                               [&](const auto& folder) { return is_inside(path, folder); });
+    for (size_t slash = path.find('/'); slash != std::string::npos;
+         slash = path.find('/', slash + 1)) {
+      if (folders.contains(path.substr(0, slash)) || folders.contains(path.substr(0, slash + 1)))
+        return true;
+    }
+    return false;
   };
   std::erase_if(artifact.files, [&](const BinaryFile& file) {
     return file.kind == FileKind::DeviceCode && is_side_file(file.path);

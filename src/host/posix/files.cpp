@@ -128,6 +128,11 @@ DeviceAccess device_access(const std::string& path, const Credentials* other) {
 std::optional<std::string> read_front(const std::string& path, size_t most) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (descriptor < 0) return std::nullopt;
+  struct stat info{};
+  if (::fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode)) {
+    ::close(descriptor);
+    return std::nullopt;
+  }
   std::string content;
   std::array<char, 16384> block;  // filled before it is read
   ssize_t length = 0;
