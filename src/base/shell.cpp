@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 
@@ -24,8 +25,40 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
   return result.append(text);
 }
 
+/// For a word that cannot be shown as it is. Fish takes escapes without quotes.
+std::string with_escapes(std::string_view word, Shell shell) {
+  std::string text;
+  while (!word.empty()) {
+    const std::string_view character =
+        word.substr(0, std::max<size_t>(first_character(word).length, 1));
+    word.remove_prefix(character.size());
+    if (character.size() > 1 ? printable(character) == character : is_plain(character, "_-./:")) {
+      text += character;
+      continue;
+    }
+    for (const char c : character) {
+      const unsigned byte = static_cast<uint8_t>(c);
+      text += shell == Shell::Fish ? formatted("\\X{:02x}", byte) : formatted("\\{:03o}", byte);
+    }
+  }
+  return shell == Shell::Fish ? text : "$'" + text + "'";
+}
+
+std::string without_escapes(std::string_view text) {
+  std::string word;
+  while (!text.empty()) {
+    const auto byte = text.front() == '\\' ? parse_number(text.substr(1, 3), 8) : std::nullopt;
+    word += byte ? static_cast<char>(*byte) : text.front();
+    text.remove_prefix(std::min<size_t>(byte ? 4 : 1, text.size()));
+  }
+  return word;
+}
+
+bool is_for_windows(Shell shell) { return shell == Shell::PowerShell || shell == Shell::Cmd; }
+
 std::string always_quoted(std::string_view word, Shell shell) {
-  std::string text(word);
+  std::string text = printable(word);
+  if (text != word && !is_for_windows(shell)) return with_escapes(word, shell);
   switch (shell) {
     case Shell::Fish: return "'" + replaced(replaced(text, "\\", "\\\\"), "'", "\\'") + "'";
     case Shell::Csh: return "'" + replaced(replaced(text, "'", "'\\''"), "!", "\\!") + "'";
@@ -41,9 +74,9 @@ std::string always_quoted(std::string_view word, Shell shell) {
 }
 
 std::string quoted(std::string_view word, Shell shell) {
-  const bool windows = shell == Shell::PowerShell || shell == Shell::Cmd;
-  return is_plain(word, windows ? "_-./:=+\\" : "_-./:=+,@") ? std::string(word)
-                                                             : always_quoted(word, shell);
+  return is_plain(word, is_for_windows(shell) ? "_-./:=+\\" : "_-./:=+,@")
+             ? std::string(word)
+             : always_quoted(word, shell);
 }
 
 std::string words_in(const std::vector<std::string>& words, Shell shell) {
@@ -62,6 +95,11 @@ std::optional<std::vector<std::string>> posix_words(std::string_view command) {
       words.emplace_back();
     } else if (c == '\\' && at + 1 < command.size()) {
       words.back() += command[++at];
+    } else if (command.substr(at).starts_with("$'")) {
+      const size_t end = command.find('\'', at + 2);
+      if (end == std::string_view::npos) return std::nullopt;
+      words.back() += without_escapes(command.substr(at + 2, end - at - 2));
+      at = end;
     } else if (c == '\'' || c == '"') {
       const size_t end = command.find(c, at + 1);
       const std::string_view inside = command.substr(at + 1, end - at - 1);
@@ -80,8 +118,7 @@ std::optional<std::vector<std::string>> posix_words(std::string_view command) {
 }
 
 std::string assignment(std::string_view name, std::string value, bool prepends, Shell shell) {
-  const bool windows = shell == Shell::PowerShell || shell == Shell::Cmd;
-  if (prepends && windows) value = replaced(value, "/", "\\") + ";";
+  if (prepends && is_for_windows(shell)) value = replaced(value, "/", "\\") + ";";
   if (shell == Shell::PowerShell) {
     return formatted("$env:{} = {}{}", name, always_quoted(value, shell),
                      prepends ? formatted(" + $env:{}", name) : "");
@@ -104,7 +141,7 @@ std::string removal(std::string_view name, Shell shell) {
 }
 
 std::string invocation(std::vector<std::string> words, Shell shell) {
-  if (shell == Shell::PowerShell || shell == Shell::Cmd) words[0] = replaced(words[0], "/", "\\");
+  if (is_for_windows(shell)) words[0] = replaced(words[0], "/", "\\");
   const std::string line = words_in(words, shell);
   return shell == Shell::PowerShell && line.starts_with('\'') ? "& " + line : line;
 }

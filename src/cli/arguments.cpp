@@ -35,8 +35,8 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
       ->type_name("FILE");
 }
 
-CLI::Option* add_seconds(CLI::App& command, const std::string& flag,
-                         std::chrono::milliseconds& value, const std::string& description) {
+CLI::Option* add_seconds(CLI::App& command, const char* flag, std::chrono::milliseconds& value,
+                         const std::string& description) {
   const auto set = [&value, flag](const std::string& text) {
     value = naming(flag, [&] { return parse_seconds(text); });
   };

@@ -15,6 +15,8 @@ int main(int argc, char** argv) {
     if (arguments.size() == 3 && arguments[0] == host::kProbeArgument)
       host::run_probe(arguments[1], arguments[2]);
     exit = cli::run_command_line(std::move(arguments));
+  } catch (const std::bad_alloc&) {
+    cli::print_error("out of memory");
   } catch (const std::exception& error) {
     cli::print_error(error.what());
   }

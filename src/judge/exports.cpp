@@ -123,8 +123,9 @@ class Exporter {
       std::ranges::transform(archs, archs.begin(), dotted);
       if (const auto driver = driver_of(Vendor::Nvidia)) {
         const Version level = driver->level.value_or(Version{});
-        add("UV_CUDA_DRIVER_VERSION",
-            driver->version.empty() ? first_driver_at(*catalog_, level, "") : driver->version);
+        add("UV_CUDA_DRIVER_VERSION", Version::parse(driver->version)
+                                          ? driver->version
+                                          : first_driver_at(*catalog_, level, ""));
         add("CONDA_OVERRIDE_CUDA", two_parts(level));
         add("NV_VARIANT_PROVIDER_FORCE_CUDA_DRIVER_VERSION", two_parts(level));
       }

@@ -151,11 +151,13 @@ std::vector<Recognition> Log::recognise(const Catalog& catalog) const {
 
 std::vector<std::string> Log::package_files() const {
   constexpr size_t kMostFiles = 16;
+  constexpr size_t kMostMarks = 4096;
   constexpr size_t kLongestPath = 4096;
   constexpr std::string_view kMark = "-packages";
   std::vector<std::string> files;
+  size_t marks = 0;
   for (size_t at = text_.rfind(kMark);
-       at != std::string::npos && at > 0 && files.size() < kMostFiles;
+       at != std::string::npos && at > 0 && files.size() < kMostFiles && ++marks <= kMostMarks;
        at = text_.rfind(kMark, at - 1)) {
     const std::string_view before =
         std::string_view(text_).substr(at - std::min(at, kLongestPath), std::min(at, kLongestPath));

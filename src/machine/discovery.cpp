@@ -68,6 +68,8 @@ void soften_findings(Machine& machine) {
 
 Machine interpret(const host::Capture& capture, const Catalog& catalog, std::string name) {
   if (const std::string* named = capture.first("named").find("machine")) {
+    constexpr size_t kLongestName = 256;
+    if (named->size() > kLongestName) throw Error("damaged: it names a machine at great length");
     Machine machine = parse_named_machines(*named, catalog).front();
     machine.name = std::move(name);
     return machine;

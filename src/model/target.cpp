@@ -29,7 +29,11 @@ std::string_view amd_major_digits(std::string_view processor) {
   if (!consume_prefix(processor, "gfx")) return {};
   const size_t hyphen = processor.find('-');
   const std::string_view digits = processor.substr(0, hyphen);
-  if (processor.ends_with("-generic")) return digits.size() <= 2 ? digits : std::string_view{};
+  if (consume_suffix(processor, "-generic")) {
+    const bool is_well_formed = processor == digits || (digits.size() + 2 == processor.size() &&
+                                                        is_digit(processor.back()));
+    return is_well_formed && digits.size() <= 2 ? digits : std::string_view{};
+  }
   if (processor.size() < 3 || processor.size() > 4 || !parse_number(processor, 16)) return {};
   return digits.substr(0, digits.size() - 2);
 }

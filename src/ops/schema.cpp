@@ -130,6 +130,7 @@ class Parser {
   }
 
   std::vector<Parameter> parameters(bool are_arguments) {
+    constexpr size_t kMost = 256;
     std::vector<Parameter> list;
     if (take(")")) return list;
     bool is_keyword = false;
@@ -138,6 +139,8 @@ class Parser {
         is_keyword = true;
         continue;
       }
+      if (list.size() == kMost)
+        throw Error(formatted("it has more than the limit of {} arguments or results", kMost));
       list.push_back(parameter(are_arguments));
       list.back().is_keyword = is_keyword;
     } while (take(","));

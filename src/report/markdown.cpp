@@ -18,26 +18,47 @@ void replace_name(std::string& text, std::string_view name, std::string_view wit
   constexpr size_t kShortest = 2;
   if (name.size() < kShortest) return;
   const std::string safe = printable(name);
-  for (size_t at = text.find(safe); at != std::string::npos; at = text.find(safe, at + 1)) {
-    const size_t bound = at > 0 ? text.find_last_of(" \n/\\", at - 1) : std::string::npos;
-    const bool follows_slash =
-        bound != std::string::npos && (text[bound] == '/' || text[bound] == '\\');
-    if ((at > 0 && is_in_name(text[at - 1])) || is_in_name(text[at + safe.size()]) ||
-        (is_in_path && !follows_slash))
-      continue;
-    text.replace(at, safe.size(), with);
-    at += with.size() - 1;
+  std::string result;
+  size_t copied = 0;
+  bool follows_slash = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (at >= copied && (at == 0 || !is_in_name(text[at - 1])) && (follows_slash || !is_in_path) &&
+        std::string_view(text).substr(at).starts_with(safe) &&
+        !is_in_name(text[at + safe.size()])) {
+      result.append(text, copied, at - copied).append(with);
+      copied = at + safe.size();
+    }
+    if (text[at] == ' ' || text[at] == '\n') follows_slash = false;
+    if (text[at] == '/' || text[at] == '\\') follows_slash = true;
   }
+  text = result.append(text, copied);
 }
 
 /// Replaces what follows each `prefix`, up to a character of `ends`, if it has `least` characters.
 void replace_after(std::string& text, std::string_view prefix, std::string_view ends,
                    std::string_view with, size_t least = 1) {
+  std::string result;
+  size_t copied = 0;
   for (size_t at = text.find(prefix); at != std::string::npos; at = text.find(prefix, at)) {
     at += prefix.size();
-    const size_t length = std::min(text.find_first_of(ends, at), text.size()) - at;
-    if (length >= least) text.replace(at, length, with);
+    const size_t end = std::min(text.find_first_of(ends, at), text.size());
+    if (end - at < least) continue;
+    result.append(text, copied, at - copied).append(with);
+    at = copied = end;
   }
+  text = result.append(text, copied);
+}
+
+/// Longer than any run of backticks in the text.
+std::string fence_for(std::string_view text) {
+  size_t longest = 2;
+  size_t run = 0;
+  for (const char c : text) {
+    run = c == '`' ? run + 1 : 0;
+    longest = std::max(longest, run);
+  }
+  std::string fence(longest + 1, '`');
+  return fence;
 }
 
 }  // namespace
@@ -62,8 +83,7 @@ std::string to_markdown(std::string text, std::string_view title, const Reporter
   for (const std::string_view prefix : {"GPU-", "MIG-"})
     replace_after(text, prefix, " ,\n'\"", "UUID", kShortestUuid);
 
-  std::string fence = "```";
-  while (text.find(fence) != std::string::npos) fence += '`';
+  const std::string fence = fence_for(text);
   return formatted("**{}**\n\n{}text\n{}{}\n", title, fence, text, fence);
 }
 

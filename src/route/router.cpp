@@ -64,6 +64,7 @@ bool is_alike(const Route& one, const Route& other) {
 Router::Router(const std::vector<RuleText>& texts, const Catalog& catalog) : catalog_(&catalog) {
   lists_.reserve(texts.size());
   for (const RuleText& text : texts) lists_.push_back(parse_rules(text, catalog));
+  refuse_too_many_settings(lists_);
   // Settings from two sources merge, while a backend from the first displaces the second's.
   std::map<RuleKind, std::vector<const RuleList*>> settings;
   for (const RuleList& list : lists_) {

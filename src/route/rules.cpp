@@ -272,7 +272,11 @@ RuleList parse_rules(const RuleText& input, const Catalog& catalog) {
   if (input.dialect != Dialect::Willrun) return Parser(input, catalog).parse();
   RuleText plain = input;  // as it may come from a file, or be copied from a terminal
   plain.text = without_colour(input.text);
-  if (plain.text.starts_with("\ufeff")) plain.text.erase(0, 3);
+  // A shell drops the zero bytes of UTF-16, and leaves its mark.
+  for (const std::string_view mark : {"\ufeff", "\xFF\xFE", "\xFE\xFF"}) {
+    if (plain.text.starts_with(mark)) plain.text.erase(0, mark.size());
+  }
+  std::erase_if(plain.text, [](char c) { return c == '\r' || c == '\n'; });
   return Parser(plain, catalog).parse();
 }
 

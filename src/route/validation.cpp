@@ -80,6 +80,21 @@ void refuse_conflicts(const std::vector<const RuleList*>& lists) {
   if (first) throw Error(describe(*first));
 }
 
+void refuse_too_many_settings(const std::vector<RuleList>& lists) {
+  constexpr size_t kMost = 1'000'000;
+  size_t ranges = 0;
+  std::set<std::string_view> keys;
+  for (const RuleList& list : lists) {
+    for (const Rule& rule : list.rules) {
+      ranges += rule.ids.ranges().size();
+      for (const Setting& setting : rule.settings) keys.insert(setting.key);
+    }
+  }
+  if (ranges * keys.size() > kMost)
+    throw Error(formatted("the rules' {} ranges times their {} keys pass the limit of {}", ranges,
+                          keys.size(), kMost));
+}
+
 std::vector<RuleWarning> unknown_names(const RuleList& list,
                                        const std::vector<std::string>& known) {
   constexpr std::array kNouns = {"backend", "Inductor setting", "Dynamo setting"};

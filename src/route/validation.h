@@ -11,6 +11,9 @@ namespace willrun {
 /// lists are of one kind.
 void refuse_conflicts(const std::vector<const RuleList*>& lists);
 
+/// Each range of ids may get each key, so their product bounds time and memory. Throws Error.
+void refuse_too_many_settings(const std::vector<RuleList>& lists);
+
 /// One for each backend or key of the rules that is not among `known`, with the nearest that is.
 std::vector<RuleWarning> unknown_names(const RuleList& list, const std::vector<std::string>& known);
 

@@ -14,12 +14,22 @@ from support.program import check, environment, run
 ODD = "a b'c\"d$(touch x)`e`;f!\\g é"
 
 
-@pytest.mark.parametrize("shell", ["bash", "dash", "fish", "tcsh"])
+SHELLS = ["bash", "zsh", "fish", "tcsh"]
+UNPRINTABLE = "\ntouch x\n\033[2J1'!\\ é"
+
+
+@pytest.mark.parametrize(
+    ("shell", "name"),
+    # A semicolon would end an entry of LD_LIBRARY_PATH.
+    [(shell, ODD.replace(";", "")) for shell in [*SHELLS, "dash"]]
+    + [(shell, UNPRINTABLE) for shell in SHELLS]
+    + [(shell, "\udcff1\u202e") for shell in SHELLS if shell != "tcsh"],
+    ids=ascii,
+)
 @pytest.mark.parametrize("before", ["", "/old"])
-def test_commands_work_in_the_users_real_shell(put, tmp_path, shell, before):
+def test_commands_work_in_the_users_real_shell(put, tmp_path, shell, name, before):
     if shutil.which(shell) is None:
         pytest.skip(f"{shell} is not installed; ./test --all installs it")
-    name = ODD.replace(";", "")  # which would end an entry of LD_LIBRARY_PATH
     put(f.cuda_library("sm_90", needed=["libdep.so"]), "app/cuda/libk.so")
     put(f.elf(), f"app/{name}/libdep.so")
     env = {"SHELL": f"/usr/bin/{shell}", "HOME": str(tmp_path)} | (
@@ -34,9 +44,11 @@ def test_commands_work_in_the_users_real_shell(put, tmp_path, shell, before):
         env=environment(env | {"LANG": "C.UTF-8"}),
         cwd=tmp_path,
         capture_output=True,
-        text=True,
+        errors="surrogateescape",
         check=True,
     )
+    assert command.isprintable()
+    assert not (tmp_path / "x").exists()
     assert done.stdout == f"{tmp_path}/app/{name}{':' + before if before else ''}\n"
 
 
@@ -145,3 +157,16 @@ def test_markdown_hides_the_names_and_secrets_in_a_logs_line():
     shown = run("why", "--format", "markdown", input=log, env={"HOME": "/data/alice/"}).stdout
     assert "~/x /tmp/torchinductor_USER" in shown
     assert not any(secret in shown for secret in ("hf_abc", "alice", "Smith", "Carol"))
+
+
+def test_a_snapshots_driver_version_reaches_no_variable_unless_it_is_one(machine):
+    library = {"name": "nvml", "path": "x", "level": "12.8", "driver_version": "570\ntouch x\033"}
+    node = machine(libraries=[library], nvml=[{"target": "sm_80"}])
+    assert "export UV_CUDA_DRIVER_VERSION=570.26\n" in run("export", "env", "--on", node).stdout
+
+
+def test_an_overlay_cannot_put_a_command_into_a_target(put):
+    overlay = {"format": 1, "amd-targets": [{"arch": "gfx11-$(touch x)-generic"}]}
+    done = run("devices", "--catalog", put(json.dumps(overlay), "overlay.json"))
+    assert done.returncode == 2
+    assert "must be a target" in done.stderr

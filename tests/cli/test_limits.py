@@ -239,3 +239,45 @@ def test_many_alternatives_beside_many_damaged_files(put):
     members |= {f"libk{i}.so": f.cuda_library("sm_90") for i in range(20_000)}
     members |= {f"libbad_cuda{i}.so": b"\x7fELF" for i in range(20_000)}
     assert capped("check", put(f.zip_of(members), "k.whl"), "--on", "sm_80").returncode == 1
+
+
+def test_a_path_file_and_a_record_of_short_lines(venv):
+    for i in range(300):
+        venv.install(f"k{i}", "1", {})
+    venv.torch("2.8.0+cu128", LIBRARY, cuda="12.8")
+    (venv.site / "x.pth").write_text(".\n" * 500_000)
+    with next(venv.site.glob("torch*/RECORD")).open("a") as record:
+        record.write("a\n" * 50_000_000)
+    assert capped("check", venv, "--on", "sm_80").returncode == 0
+
+
+def test_an_operator_with_arguments_without_end(put):
+    arguments = ", ".join(f"Tensor a{i}" for i in range(300_000))
+    done = capped("ops", "--yaml", put(f"- func: wide({arguments}) -> Tensor\n", "table.yaml"))
+    assert done.returncode == 2
+    assert "limit of 256" in done.stderr
+
+
+@pytest.mark.parametrize("piece", ["`", "/home/x ", "/tester", "GPU-12345678 "])
+def test_a_bug_report_with_one_thing_over_and_over(machine, piece):
+    node = machine(nvml=[{"name": piece * 900_000, "target": "sm_80"}])
+    done = capped("devices", "--on", node, "--format", "markdown", env={"USER": "tester"})
+    assert done.returncode == 0
+
+
+def test_a_log_of_package_folders_without_end(put):
+    log = put("no kernel image is available for execution\n" + "-packages" * 3_000_000, "log")
+    assert capped("why", log, "--on", "sm_80", env={"PATH": ""}).returncode == 0
+
+
+def test_many_ranges_with_many_keys():
+    ids, keys = ",".join(map(str, range(0, 12_000, 2))), ",".join(f"k{i}=1" for i in range(6000))
+    done = capped("route", "--inductor", f"{ids}:{keys}")
+    assert done.returncode == 2
+    assert "limit of 1000000" in done.stderr
+
+
+def test_a_snapshot_that_names_machines_without_end(machine):
+    done = capped("devices", "--on", machine(named=[{"machine": "sm_80," * 2_000_000}]))
+    assert done.returncode == 2
+    assert "damaged" in done.stderr

@@ -1,10 +1,13 @@
 """`willrun route`, which needs no PyTorch. tests/graphs compares it with PyTorch's own parser."""
 
+import json
 import resource
+import subprocess
+import textwrap
 
 import pytest
 
-from support.program import run, run_json
+from support.program import PROGRAM, environment, run, run_json
 
 
 def routes(kind, rules, *ids, **options):
@@ -183,3 +186,12 @@ def test_rules_as_they_come_from_a_windows_file_or_a_terminal():
     assert run_json("route", "--backends", saved) == run_json(
         "route", "--backends", "0:eager;1-3:inductor"
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_rules_from_a_file_that_is_wrapped_anywhere(put, encoding):
+    rules = "0-15:eager;fn=make_mask:aot_eager;>20:inductor|eager"
+    path = put("\r\n".join(textwrap.wrap(rules, 3)).encode(encoding), "rules.txt")
+    command = ["bash", "-c", '"$0" route --json --backends "$(cat "$1")"', PROGRAM, path]
+    printed = subprocess.run(command, capture_output=True, check=True, env=environment()).stdout
+    assert json.loads(printed) == run_json("route", "--backends", rules)

@@ -15,7 +15,7 @@
 namespace willrun {
 namespace {
 
-constexpr size_t kHeaderSize = 20;
+constexpr size_t kCoffHeaderSize = 20;
 constexpr size_t kBigHeaderSize = 56;
 constexpr size_t kSectionSize = 40;
 constexpr size_t kLongestCoffName = 1024;
@@ -116,15 +116,15 @@ Headers read_headers(Source& source) {
       }
       at += kPeSignature.size();
     }
-    const Bytes header = source.read(at, kHeaderSize, "the COFF header");
+    const Bytes header = source.read(at, kCoffHeaderSize, "the COFF header");
     headers.machine = header.u16(0);
     count = header.u16(2);
     headers.is_program = headers.image && (header.u16(18) & kDllFlag) == 0;
     headers.strings_offset = header.u32(8) + (uint64_t{18} * header.u32(12));
     const size_t optional_size = header.u16(16);
-    table_at = at + kHeaderSize + optional_size;
+    table_at = at + kCoffHeaderSize + optional_size;
     if (headers.image) {
-      locate_imports(source.read(at + kHeaderSize, optional_size, "the PE header"), headers);
+      locate_imports(source.read(at + kCoffHeaderSize, optional_size, "the PE header"), headers);
     }
   }
   // Each address in an image is looked for among its sections.
@@ -186,8 +186,8 @@ bool is_pe_image(Bytes front) {
 
 bool is_coff_object(Bytes front) {
   if (is_big_object(front)) return true;
-  if (front.size() < kHeaderSize + kSectionSize || coff_cpu(front.u16(0)).empty()) return false;
-  const char first_name = front.text()[kHeaderSize];
+  if (front.size() < kCoffHeaderSize + kSectionSize || coff_cpu(front.u16(0)).empty()) return false;
+  const char first_name = front.text()[kCoffHeaderSize];
   return front.u16(2) > 0 && front.u16(16) == 0 && (first_name == '.' || first_name == '/');
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/collections.h"
 #include "base/format.h"
@@ -100,10 +101,12 @@ std::string user_site(const PythonInstall& install, const std::string& library,
 std::vector<std::string> sites_named_in(const std::string& site) {
   const auto is_package = [](const std::string& name) { return name.ends_with(".dist-info"); };
   std::vector<std::string> folders;
+  std::set<std::string> seen;
   for (const std::string& name : host::names_in(site)) {
     const std::string lines = name.ends_with(".pth") ? host::read_text(join_path(site, name)) : "";
     for (const std::string_view line : split(lines, "\r\n")) {
       const std::string folder = join_path(site, trim(line));
+      if (!host::is_folder(folder) || !seen.insert(host::real_path(folder)).second) continue;
       if (std::ranges::any_of(host::names_in(folder), is_package)) folders.push_back(folder);
     }
   }

@@ -10,6 +10,7 @@
 #include "artifact/folder.h"
 #include "base/collections.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
@@ -18,6 +19,7 @@ namespace willrun {
 namespace {
 
 constexpr size_t kLargestRecord = 256U << 20U;
+constexpr size_t kMostLibraries = 100'000;
 
 std::string normal_name(std::string_view name) { return join(lower_words(name), "-"); }
 
@@ -75,7 +77,9 @@ void find_libraries(const std::string& info, const std::vector<std::string>& pla
                     Package& package) {
   std::string tops = host::read_text(info + "/top_level.txt");
   if (trim(tops).empty()) tops = join(lower_words(package.name), "_");
-  for (const std::string_view top : split(tops, "\r\n")) {
+  auto names = split(tops, "\r\n");
+  drop_duplicates(names);
+  for (const std::string_view top : names) {
     if (top.find_first_of("./\\") != std::string_view::npos) continue;
     for (const std::string& place : places) add_libraries_under(join_path(place, top), package);
   }
@@ -109,7 +113,10 @@ void read_record(const std::string& site, const std::string& info, Package& pack
   const std::string record = host::read_text(info + "/RECORD", kLargestRecord);
 
   std::vector<std::string> path_files;
-  for (const std::string_view line : split(record, "\r\n")) {
+  for (std::string_view rest = record; !rest.empty();) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    consume_suffix(line, "\r");
     const auto has = [&](std::string_view part) {
       return line.find(part) != std::string_view::npos;
     };
@@ -118,6 +125,9 @@ void read_record(const std::string& site, const std::string& info, Package& pack
     file.path = tidy_path(join_path(site, file.path));
     if (file.path.ends_with(".pth")) path_files.push_back(file.path);
     if (is_named_as_library(file.path)) package.libraries.push_back(std::move(file));
+    if (package.libraries.size() + path_files.size() > kMostLibraries)
+      throw Error(formatted("the record of {} passes the limit of {} libraries", package.name,
+                            kMostLibraries));
   }
   if (!package.libraries.empty()) return;
   std::vector<std::string> places = source_folders(info, path_files);

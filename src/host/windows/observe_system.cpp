@@ -60,7 +60,7 @@ std::vector<std::string> library_folders() {
 }
 
 void observe_dlls(Capture& capture) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kWanted = {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kDlls = {
       {{"nvml", "nvml.dll"},
        {"cuda", "nvcuda.dll"},
        {"hip", "amdhip64_7.dll"},
@@ -68,7 +68,7 @@ void observe_dlls(Capture& capture) {
        {"hip", "amdhip64.dll"},
        {"level_zero", "ze_loader.dll"}}};
   const std::vector<std::string> folders = library_folders();
-  for (const auto& [probe, dll] : kWanted) {
+  for (const auto& [probe, dll] : kDlls) {
     for (const std::string& folder : folders) {
       const std::string path = formatted("{}\\{}", folder, dll);
       if (!capture.where("libraries", "name", probe).has("path") && exists(path))

@@ -73,7 +73,7 @@ const TorchApi& TorchApi::get() { return instance(); }
 
 bool TorchApi::read(nb::handle tensor, Layout& layout) const {
   DlTensor found{};
-  if (!is_tensor(tensor)) return false;
+  if (describe_ == nullptr || !is_tensor(tensor)) return false;
   if (describe_(tensor.ptr(), &found) != 0) {
     PyErr_Clear();
     return false;
