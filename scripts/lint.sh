@@ -20,27 +20,13 @@ tidy() {
     2> >(grep -v ' generated\.$' >&2)
 }
 
-# Prints the units that a build compiles, under the name that makes the analyser look into the files
-# which they include. Most of a file's lint time goes to the headers that its neighbours use too.
-units_of() {
-  local file
-  build/venv/bin/python -c 'import json, sys; print(*{row["file"] for row in json.load(sys.stdin)}, sep="\n")' \
-    <"$1/compile_commands.json" | grep -v -e nanobind -e embedded_tables | sort | while read -r file; do
-    if [[ $file == */Unity/* ]]; then
-      sed 's|^#include.*|& // NOLINT(bugprone-suspicious-include)|' "$file" >"${file%/*}/UnifiedSource.cpp"
-      file=${file%/*}/UnifiedSource.cpp
-    fi
-    echo "$file"
-  done
-}
-
 echo "clang-tidy" >&2
-gcc_flags=--extra-arg=-Wno-unknown-warning-option
-units_of build/test | tidy -p build/test "$gcc_flags"
+for_gcc=("${budget[@]}" --extra-arg=-Wno-unknown-warning-option)
+build/venv/bin/python scripts/tidy.py build/test / "${for_gcc[@]}"
 echo tests/installed/embedder.cc | tidy -- -std=c++20 -Iinclude
 echo examples/pick_backend.c | tidy -- -std=c99 -Iinclude
 find tests/standins -name '*.cpp' | tidy -- -std=c++20 -Itests/standins -isystem /usr/include/libdrm
 
 mingw_headers=$(dirname "$(x86_64-w64-mingw32-g++-posix -print-libgcc-file-name)")/include/c++
-units_of build/windows | grep willrun_host | tidy -p build/windows "$gcc_flags" \
+build/venv/bin/python scripts/tidy.py build/windows willrun_host "${for_gcc[@]}" \
   "--extra-arg=-isystem$mingw_headers" "--extra-arg=-isystem$mingw_headers/x86_64-w64-mingw32"

@@ -3,6 +3,7 @@
 Each is fetched once with its own package manager, into WILLRUN_CACHE or ~/.cache/willrun.
 """
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -34,11 +35,14 @@ def cuda_tool(name: str) -> Path:
 def _cached(name: str, fetch: Callable[[Path], object]) -> Path:
     folder = CACHE / name.replace("=", "-")
     done = folder / ".complete"
-    if not done.exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        fetch(folder)
-        done.touch()
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with folder.with_name(f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # tests run side by side
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            fetch(folder)
+            done.touch()
     return folder
 
 

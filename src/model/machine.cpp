@@ -27,9 +27,8 @@ Feature feature_named(std::string_view id) {
   const auto* found = std::ranges::find(kFeatureIds, id);
   if (found != kFeatureIds.end()) return static_cast<Feature>(found - kFeatureIds.begin());
   const std::vector<std::string> ids(kFeatureIds.begin(), kFeatureIds.end());
-  throw Error(formatted("there is no feature \"{}\"{}", id,
-                        did_you_mean(id, ids).empty() ? "; the features are " + join(ids, ", ")
-                                                      : did_you_mean(id, ids)));
+  throw Error(formatted("there is no feature \"{}\"; the features are {}{}", id, join(ids, ", "),
+                        did_you_mean(id, ids)));
 }
 
 }  // namespace willrun

@@ -113,7 +113,7 @@ def test_the_stub_matches_the_module_and_the_types_are_seen(installed, tmp_path)
     ]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
     assert 'expression has type "int | None"' in said
-    stub = set(re.findall(r"def ([a-z]\w*)", (site / "willrun/_core.pyi").read_text()))
+    stub = set(re.findall(r"(?:def |\n)([a-z]\w*)[(:]", (site / "willrun/_core.pyi").read_text()))
     script = "from willrun import _core as c\n"
     script += "for each in (c, c.Session, c.Rules, c.Watch, c.Program): print(*dir(each))"
     native = {
@@ -121,7 +121,7 @@ def test_the_stub_matches_the_module_and_the_types_are_seen(installed, tmp_path)
         for name in output(installed / "bin/python", "-c", script).split()
         if re.match("[a-z]", name)
     }
-    assert stub == native - {"version"}
+    assert stub == native
 
 
 def test_the_python_example(installed, backends, hopper):

@@ -24,7 +24,7 @@ class Compiled:
             return self._compiled(*args, **kwargs)
 
     @property
-    def plans(self):
+    def plan_count(self):
         return sum(each._plan_count() for each in self.runners)
 
     @property
