@@ -281,3 +281,10 @@ def test_a_snapshot_that_names_machines_without_end(machine):
     done = capped("devices", "--on", machine(named=[{"machine": "sm_80," * 2_000_000}]))
     assert done.returncode == 2
     assert "damaged" in done.stderr
+
+
+def test_a_small_frame_that_asks_for_a_huge_window(put):
+    frame = b"\x28\xb5\x2f\xfd\0\xa8" + b"\x09\0\0x"  # 2 GiB, and a block of one byte
+    bundle = b"CCOB" + struct.pack("<HHIIQ", 2, 1, 24 + len(frame), 100, 0) + frame
+    for content in (f.hip_library(bundle), f.hip_library(frame)):
+        assert_refused(put(content), "requires too much memory")

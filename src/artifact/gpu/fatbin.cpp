@@ -76,7 +76,7 @@ Entry read_entry(Source& source, uint64_t at, uint64_t limit) {
 std::string unpack(Source& source, const Payload& payload, uint64_t most = kLargestStub) {
   const size_t size = std::min(payload.unpacked_size, most);
   if (payload.packing == Packing::Zstd)
-    return decode_front(Codec::ZstdFrame, source, payload.extent, size);
+    return decode_front(Codec::ZstdFront, source, payload.extent, size);
   if (payload.packing == Packing::Lz4) return decode_lz4_front(source, payload.extent, size);
   return std::string(source.read(payload.extent.offset, size, "an image").text());
 }

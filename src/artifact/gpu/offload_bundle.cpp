@@ -98,7 +98,7 @@ Blob read_compressed_bundle(Source& source, Extent room) {
                                 version, method),
                       room.offset);
   }
-  const Codec codec = method == 1 ? Codec::ZstdFrame : Codec::Zlib;
+  const Codec codec = method == 1 ? Codec::ZstdFront : Codec::Zlib;
   const size_t width = version == 3 ? 8 : 4;
   const size_t unpacked_at = version == 1 ? 8 : 8 + width;
   const uint64_t header_size = unpacked_at + width + 8;
@@ -106,7 +106,7 @@ Blob read_compressed_bundle(Source& source, Extent room) {
   std::optional<uint64_t> size;
   if (version > 1) {
     size = header.integer(8, width);
-  } else if (codec == Codec::ZstdFrame) {
+  } else if (codec == Codec::ZstdFront) {
     size = header_size + zstd_frame_size(source, room.offset + header_size);
   }
   if (size.value_or(room.size) > room.size || size.value_or(room.size) < header_size) {

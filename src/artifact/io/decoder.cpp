@@ -1,6 +1,8 @@
 #include "artifact/io/decoder.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <new>
 #include <utility>
 
@@ -12,6 +14,16 @@
 namespace willrun {
 namespace {
 
+/// Clang gives a bundle a window as large as the bundle. It is allocated whole, so it must be one
+/// that the compressed bytes could fill.
+int largest_window_log(Codec codec, uint64_t compressed_size) {
+  constexpr int kUsual = 27;
+  constexpr int kLargest = 31;
+  constexpr int kRatioLog = 12;
+  if (codec != Codec::ZstdFront) return kUsual;
+  return std::clamp(64 - std::countl_zero(compressed_size) + kRatioLog, kUsual, kLargest);
+}
+
 class ZstdDecoder final : public Decoder {
  public:
   ZstdDecoder(Codec codec, CompressedInput input)
@@ -19,11 +31,8 @@ class ZstdDecoder final : public Decoder {
     if (!context_) context_.reset(ZSTD_createDCtx());
     if (!context_) throw std::bad_alloc();
     ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
-    // Clang gives a bundle a window as large as the bundle, of which only the front is decoded.
-    // Archives keep zstd's own limit, 128 MiB, which 0 selects.
-    constexpr int kLargestWindowLog = 31;
     ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax,
-                           codec == Codec::ZstdFrame ? kLargestWindowLog : 0);
+                           largest_window_log(codec, input.size()));
   }
   ~ZstdDecoder() override {
     constexpr size_t kLargestSpare = 4U << 20U;
@@ -40,7 +49,7 @@ class ZstdDecoder final : public Decoder {
       if (ZSTD_isError(status) != 0) input_.throw_corrupt(ZSTD_getErrorName(status));
       input_.consume(input.pos);
       if (status == 0) {
-        ended_ = codec_ == Codec::ZstdFrame || input_.next().empty();
+        ended_ = codec_ != Codec::Zstd || input_.next().empty();
       } else if (bytes.empty() && output.pos == written_before) {
         input_.throw_truncated();
       }
@@ -70,7 +79,7 @@ class ZstdDecoder final : public Decoder {
 
 std::unique_ptr<Decoder> make_decoder(Codec codec, Source& source, Extent compressed) {
   const CompressedInput input(source, compressed);
-  if (codec == Codec::Zstd || codec == Codec::ZstdFrame) {
+  if (codec == Codec::Zstd || codec == Codec::ZstdFrame || codec == Codec::ZstdFront) {
     return std::make_unique<ZstdDecoder>(codec, input);
   }
   return make_inflater(codec, input);

@@ -15,6 +15,7 @@ enum class Codec : uint8_t {
   Gzip,       // any number of members
   Zstd,       // any number of frames
   ZstdFrame,  // one frame, whatever follows it
+  ZstdFront,  // the same, of which so little is decoded that its window may be far larger
 };
 
 /// The compressed bytes that a decoder has not used yet.
@@ -22,6 +23,7 @@ class CompressedInput {
  public:
   CompressedInput(Source& source, Extent extent) : source_(&source), left_(extent) {}
 
+  [[nodiscard]] uint64_t size() const { return left_.size; }
   /// Fetched anew for each step, since other readers of the source invalidate the view.
   std::string_view next(size_t least = 1) {
     return source_->chunk(left_, least).substr(0, Source::kLargestRead);
