@@ -288,3 +288,15 @@ def test_a_small_frame_that_asks_for_a_huge_window(put):
     bundle = b"CCOB" + struct.pack("<HHIIQ", 2, 1, 24 + len(frame), 100, 0) + frame
     for content in (f.hip_library(bundle), f.hip_library(frame)):
         assert_refused(put(content), "requires too much memory")
+
+
+def test_a_record_that_lists_libraries_without_end(venv):
+    venv.torch("2.8.0+cu128", LIBRARY, cuda="12.8")
+    with next(venv.site.glob("torch*/RECORD")).open("a") as record:
+        record.write("a.so\n" * 100_001)
+    assert_refused(venv, "limit of 100000 libraries")
+
+
+def test_a_kpack_archive_with_targets_without_end(put):
+    index = b"\x81\xaagfx_arches\xdc" + struct.pack(">H", 5000) + b"\xa6gfx90a" * 5000
+    assert_refused(put(b"KPAK" + struct.pack("<IQ", 1, 16) + index, "k.kpack"), "limit of 4096")
