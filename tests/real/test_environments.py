@@ -35,6 +35,7 @@ def python_says(python, statement, env=None):
 @pytest.fixture
 def copy_of():
     """A copy made of hard links, which must lie on the same file system."""
+    specimens.CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=specimens.CACHE) as scratch:
 
         def copy(python):
