@@ -92,3 +92,12 @@ def test_strict_fails_a_package_without_kernels(venv):
     assert [
         run("check", venv, "--on", "sm_90", *flag).returncode for flag in ((), ["--strict"])
     ] == [0, 1]
+
+
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_a_record_with_other_line_ends(venv, ending):
+    venv.install("k", "1", {"k/_a.so": f.cuda_library("sm_90"), "k/_b.so": f.elf()})
+    (venv.site / "k/_b.so").unlink()
+    (record,) = venv.site.glob("k-*/RECORD")
+    record.write_bytes(ending.join(record.read_bytes().splitlines()))
+    assert "missing-file" in venv.answer("sm_90").codes

@@ -114,9 +114,8 @@ void read_record(const std::string& site, const std::string& info, Package& pack
 
   std::vector<std::string> path_files;
   for (std::string_view rest = record; !rest.empty();) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
+    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    consume_suffix(line, "\r");
     const auto has = [&](std::string_view part) {
       return line.find(part) != std::string_view::npos;
     };
