@@ -92,7 +92,6 @@ std::string path_in_real_folder(const std::string& path) {
 
 std::string draft_path(const std::string& path) {
   std::random_device random;
-
   return formatted("{}.willrun-{:08x}{:08x}", path.substr(0, name_start(path)), random(), random());
 }
 

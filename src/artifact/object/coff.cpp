@@ -148,7 +148,6 @@ std::vector<ImportedDll> read_imports(Source& source, const Headers& headers,
     const uint32_t name = entry.u32(table.name_at);
     const uint32_t names = entry.u32(0) != 0 ? entry.u32(0) : entry.u32(16);
     if (name == 0) return dlls;
-
     dlls.push_back(
         {std::string(source.peek(headers.offset_of(name), kLongestCoffName).c_string()), names});
     source.allowance()->count_needed(dlls.back().name, dlls.size());
