@@ -128,7 +128,10 @@ std::string node_name() {
 MachineSource only_source(const MachineRequest& request, const Catalog& catalog) {
   const std::vector<MachineSource> sources = list_sources(request, catalog);
   const MachineSource& first = sources.front();
-  if (sources.size() > 1 || first.kind == Kind::Fleet ||
+  if (first.kind == Kind::Fleet)
+    throw Error(formatted(
+        "a snapshot holds one machine, and {} is a folder with no sys folder in it", first.name));
+  if (sources.size() > 1 ||
       (first.kind == Kind::Named && parse_named_machines(first.name, catalog).size() > 1)) {
     throw Error("a snapshot holds one machine, and --on names several");
   }

@@ -43,6 +43,7 @@ std::chrono::milliseconds parse_seconds(const std::string& text);
 /// Whether `text` matches `pattern`, in which `*` is any run of characters and `#` any one digit.
 bool matches_pattern(std::string_view text, std::string_view pattern);
 
+/// Two letters that have changed places count as one slip.
 size_t edit_distance(std::string_view from, std::string_view to);
 /// "; did you mean x?" for the nearest of `known`; empty where none is near.
 std::string did_you_mean(std::string_view name, const std::vector<std::string>& known);

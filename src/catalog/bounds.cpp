@@ -42,6 +42,7 @@ Span span_of(std::string_view name, const Catalog& catalog) {
   std::string own = lower(name);
   if (const auto dotted = Version::parse(own); dotted && own.find('.') != std::string::npos)
     own = CudaArch{(10 * dotted->major) + dotted->minor}.text();
+  if (own.starts_with("sm") && own.size() > 2 && is_digit(own[2])) own.insert(2, "_");
   targets.push_back(own);
 
   std::optional<Span> span;

@@ -143,6 +143,7 @@ struct TorchRelease {
 struct KnownError {
   std::string id;
   std::vector<std::string> patterns;
+  std::optional<Vendor> vendor;  // empty where any vendor's software may give it
   std::vector<std::string> confirmed_by;
   std::string meaning;
   Fix advice;

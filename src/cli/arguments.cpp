@@ -18,7 +18,7 @@ namespace willrun::cli {
 namespace {
 
 void add_common_options(CLI::App& command, CommonOptions& options) {
-  command.add_flag_callback(
+  CLI::Option* json = command.add_flag_callback(
       "--json", [&options] { options.format = Format::Json; }, "Print one JSON object");
   const auto set_format = [&options](const std::string& name) {
     options.format = name == "json" ? Format::Json : Format::Text;
@@ -28,7 +28,8 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
       .add_option_function<std::string>("--format", set_format,
                                         "markdown is a redacted block for a bug report")
       ->type_name("")
-      ->check(CLI::IsMember({"text", "json", "markdown"}));
+      ->check(CLI::IsMember({"text", "json", "markdown"}))
+      ->excludes(json);
   command.add_flag_callback(
       "-v,--verbose", [&options] { options.verbose = true; }, "Show every detail");
   command.add_option("--catalog", options.catalog, "Add this overlay to the GPU catalog")
@@ -36,11 +37,14 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
 }
 
 CLI::Option* add_seconds(CLI::App& command, const char* flag, std::chrono::milliseconds& value,
-                         const std::string& description) {
-  const auto set = [&value, flag](const std::string& text) {
-    value = naming(flag, [&] { return parse_seconds(text); });
+                         const std::string& description, const char* variable = "") {
+  const std::string name = *variable == '\0' ? flag : formatted("{} or {}", flag, variable);
+  const auto set = [&value, name](const std::string& text) {
+    value = naming(name, [&] { return parse_seconds(text); });
   };
-  return command.add_option_function<std::string>(flag, set, description)->type_name("SECONDS");
+  return command.add_option_function<std::string>(flag, set, description)
+      ->type_name("SECONDS")
+      ->envname(variable);
 }
 
 CLI::Validator whole_number(uint64_t least) {
@@ -58,8 +62,7 @@ void add_machine_options(CLI::App& command, MachineRequest& request) {
       ->type_name("MACHINE")
       ->allow_extra_args(false);
   add_seconds(command, "--timeout", request.probes.deadline,
-              "How long a vendor library may take (15)")
-      ->envname("WILLRUN_TIMEOUT");
+              "How long a vendor library may take (15)", "WILLRUN_TIMEOUT");
   command.footer(kMachineHelp);
 }
 
@@ -284,9 +287,19 @@ constexpr std::array kCommands = {
             [](const Given& given) { return run_ops(given.operators, given.options); }},
 };
 
+void require_known_command(const std::string& word) {
+  std::vector<std::string> names;
+  for (const Command& each : kCommands) names.emplace_back(each.name);
+  if (word.starts_with('-') || contains(names, word)) return;
+  const std::string hint = did_you_mean(word, names);
+  throw Error(formatted("\"{}\" is not a command{} See willrun --help", word,
+                        hint.empty() ? "; to judge a build, use willrun check PATH." : hint));
+}
+
 }  // namespace
 
 Exit run_command_line(std::vector<std::string> arguments) {
+  if (!arguments.empty()) require_known_command(arguments.front());
   Given given{.bisection = {.command = take_command(arguments)}};
   CLI::App app(
       "Will this GPU build run here, on what, and if not, why?\nBy itself, willrun checks this "

@@ -15,7 +15,8 @@ inline constexpr const char* kMachineHelp = R"(MACHINE is one of:
   sm_80,sm_90                a list)";
 
 inline constexpr const char* kExitHelp =
-    "\n\nExit status: 0 runs or jit, 1 fails or cpu-only, 2 bad input, 3 partial or unknown.";
+    "\n\nExit status: 0 runs, jit or unused, 1 fails or cpu-only, 2 bad input, 3 partial or "
+    "unknown.";
 
 inline constexpr const char* kRulesHelp = R"(RULES are filter:value, joined by semicolons:
   0-5:eager;>5:inductor              by graph id

@@ -30,7 +30,7 @@ class FileJudge {
     if (!judge_side_kernels()) return std::move(outcome_);
     if (!kernels_.groups.empty()) {
       judge_kernels();
-    } else if (!judge_unreadable_code()) {
+    } else if (!judge_unreadable_code() && !judge_dropped_device()) {
       judge_driver(runtime_requirement(), Verdict::Fails);
     }
     return std::move(outcome_);
@@ -97,6 +97,28 @@ class FileJudge {
     return true;
   }
 
+  /// Returns whether it links kernel libraries from a CUDA that no longer supports the device. A
+  /// copy that was found speaks for itself.
+  bool judge_dropped_device() {
+    const NvidiaTarget* row = catalog_->nvidia_target(*device_);
+    if (row == nullptr || !row->last_cuda || row->tegra) return false;
+    const std::string* name = find_first(file_->needed, [&](const std::string& each) {
+      const auto is_its_copy = [&](const Dependency& found) { return found.file->soname == each; };
+      const GpuLibrary* library = catalog_->library(each);
+      return library != nullptr && library->vendor == Vendor::Nvidia &&
+             library->role == LibraryRole::Vendor &&
+             major_in_name(*catalog_, each) > row->last_cuda &&
+             std::ranges::none_of(file_->dependencies, is_its_copy);
+    });
+    if (name == nullptr) return false;
+    outcome_.verdict = Verdict::Fails;
+    add("no-code-for-device", Severity::Error,
+        formatted("needs {}, and NVIDIA's libraries have no code for {} after CUDA {}", *name,
+                  device_->arch, row->last_cuda->text()),
+        {{formatted("Use a build made with CUDA {} or older", row->last_cuda->text())}});
+    return true;
+  }
+
   [[nodiscard]] Coverage coverage_with(const Driver& driver) const {
     return cover(kernels_, *device_, driver, library_ != nullptr && library_->by_device, *catalog_);
   }
@@ -121,6 +143,10 @@ class FileJudge {
   [[nodiscard]] Driver available_driver() const {
     return device_->driver.level ? device_->driver
                                  : Driver{.level = last_level_for(*catalog_, *device_)};
+  }
+
+  [[nodiscard]] Service runtime_service() const {
+    return service_with({Service::Native, runtime_requirement()}, available_driver());
   }
 
   /// Reports an unmet requirement, whose consequence is `verdict`. Returns whether it is met.
@@ -159,9 +185,7 @@ class FileJudge {
     const Coverage actual = coverage_with(available_driver());
     const Requirement runtime = runtime_requirement();
     // Where both fall short, one upgrade must cure both.
-    const bool runtime_met =
-        service_with({Service::Native, runtime}, available_driver()) == Service::Native;
-    if (!runtime_met) {
+    if (runtime_service() != Service::Native) {
       judge_driver(runtime.sure >= best.requirement.first ? runtime : best.requirement,
                    Verdict::Fails);
       outcome_.least_level = std::max(outcome_.least_level, best.requirement.sure);
@@ -176,8 +200,7 @@ class FileJudge {
     // The driver may link the PTX of the parts again, but NVIDIA's promise does not cover it all.
     const KernelSet inputs = link_inputs(*file_, device_->vendor);
     const Coverage relinked = cover(inputs, *device_, available_driver(), false, *catalog_);
-    if (relinked.verdict <= Verdict::Jit && service_with({Service::Native, runtime_requirement()},
-                                                         available_driver()) == Service::Native) {
+    if (relinked.verdict <= Verdict::Jit && runtime_service() == Service::Native) {
       outcome_.verdict = Verdict::Unknown;
       outcome_.least_level = std::max(runtime_requirement().sure, relinked.requirement.sure);
       add("link-input-only", Severity::Warning,
@@ -197,6 +220,11 @@ class FileJudge {
                     counted(coverage.total, "kernel group"), describe_images(coverage.used));
     }
     add("no-code-for-device", Severity::Error, predicate, missing_code_fixes());
+    // A rebuild on the same toolkit would still not start.
+    if (outcome_.toolkit_covers_device && runtime_service() == Service::None) {
+      judge_driver(runtime_requirement(), Verdict::Fails);
+      outcome_.blames_driver = false;
+    }
   }
 
   void report_coverage(const Coverage& coverage) {

@@ -57,8 +57,9 @@ Score score_of(const Candidate& candidate, const Machine& machine) {
   if (served > 0) {
     score.standing = score.unserved == 0 ? Standing::ServesAll : Standing::ServesSome;
   } else if (score.worst != nullptr && score.worst->verdict == Verdict::CpuOnly) {
-    score.standing = Standing::Cpu;
     score.lacks_code = has_finding(*score.worst, kNoBinary);
+    // Only a wheel can be a build with nothing compiled in it.
+    if (!score.lacks_code || candidate.path.ends_with(".whl")) score.standing = Standing::Cpu;
   } else if (doubtful > 0) {
     // What cannot be read is no build to start.
     const bool is_damaged = score.worst != nullptr && has_finding(*score.worst, "damaged-file");
@@ -80,11 +81,12 @@ std::string trouble(const Score& score) {
 std::string why_it_lost(const Score& score, const Score& best) {
   if (score.standing == Standing::Cpu && best.standing != Standing::Cpu)
     return "a CPU build comes last";
+  if (score.worst != nullptr && has_finding(*score.worst, kNoBinary))
+    return "it holds no library or program";
   if (score.standing != Standing::ServesAll && score.standing != Standing::Cpu &&
       (score.standing != best.standing || score.unserved != best.unserved ||
        score.standing == Standing::ServesNone))
     return trouble(score);
-  if (score.lacks_code && score.standing == Standing::Cpu) return "it holds no library or program";
   if (score.lacks_code != best.lacks_code) return "it holds no kernels of its own";
   if (score.jit != best.jit) return "the driver would have to compile it";
   if (score.toolkit != best.toolkit) {

@@ -29,12 +29,18 @@ std::optional<size_t> unique_match(const std::vector<std::string>& names, std::s
 }
 
 template <typename Resolve>
-std::vector<size_t> resolve_entries(std::string_view value, Resolve resolve) {
+std::vector<size_t> resolve_entries(Context& context, std::string_view value, Resolve resolve) {
   std::vector<size_t> chosen;
   for (const std::string_view entry : split(value, ",", EmptyParts::Keep)) {
     const std::optional<size_t> position = resolve(trim(entry));
     if (!position) break;
-    if (contains(chosen, *position)) return {};
+    if (contains(chosen, *position)) {
+      context.report({.code = "variable-malformed",
+                      .severity = Severity::Warning,
+                      .message = formatted("{} names a GPU twice, so CUDA shows none", kVariable),
+                      .fixes = {{"Name each GPU once"}}});
+      return {};
+    }
     chosen.push_back(*position);
   }
   return chosen;
@@ -57,7 +63,7 @@ void select_by_uuid(Context& context, Enumeration& list, std::string_view value)
   }
   list.order_known = true;
   select(context, list,
-         resolve_entries(value,
+         resolve_entries(context, value,
                          [&](std::string_view entry) {
                            return entry.starts_with("GPU-") ? unique_match(uuids, entry)
                                                             : std::nullopt;
@@ -126,7 +132,7 @@ void select_instances(Context& context, Enumeration& list, std::string_view valu
     each.partition->visibility.hidden_by = kVariable;
   }
   std::vector<Instance> offered;
-  for (const size_t position : resolve_entries(value, [&](std::string_view entry) {
+  for (const size_t position : resolve_entries(context, value, [&](std::string_view entry) {
          return entry.starts_with("MIG-GPU-") ? unique_match(paths, std::string(entry) + "/")
                                               : unique_match(uuids, entry);
        })) {
@@ -149,7 +155,7 @@ void apply_cuda_visibility(Context& context, Enumeration list) {
     } else {
       const size_t count = list.devices.size();
       select(context, list,
-             resolve_entries(value,
+             resolve_entries(context, value,
                              [&](std::string_view entry) { return leading_index(entry, count); }),
              kVariable);
     }

@@ -199,3 +199,25 @@ def test_nobody_is_told_to_rebuild_a_vendor_library(put):
         "no-code-for-device"
     )
     assert fixes == "Install a release of this library that is built for sm_90"
+
+
+def test_a_build_without_kernels_fails_where_its_libraries_dropped_the_card(put):
+    def needing(name):
+        return put(f.elf(needed=[name]), f"uses-{name}")
+
+    program = needing("libcublas.so.13")
+    assert_verdicts(program, fails="sm_52 gtx1080@580 gtx1080@535 sm_70", runs="sm_75")
+    assert "CUDA 12.9 or older" in check(program, "gtx1080@535").fixes("no-code-for-device")
+    assert_verdicts(needing("libcublas.so.12"), runs="sm_61")
+    assert_verdicts(needing("libcudart.so.13"), runs="sm_61")
+    pair = {f"libk_cu{major}.so": f.elf(needed=[f"libcublas.so.{major}"]) for major in (12, 13)}
+    assert_verdicts(put(f.zip_of(pair), "k.whl"), runs="sm_61")
+
+
+def test_missing_code_does_not_hide_an_old_driver(put):
+    path = put(f.cuda_library("sm_80", toolkit=130))
+    answer = check(path, "t4@535.104.05")
+    assert answer.codes == ["no-code-for-device", "driver-too-old"]
+    assert "Install driver 580" in answer.fixes("driver-too-old")
+    # This card needs another toolkit, for which the driver may do.
+    assert check(path, "gtx1080@535.104.05").codes == ["no-code-for-device"]

@@ -186,3 +186,16 @@ def test_the_examples_in_the_docs_print_what_they_show():
             )
         printed = run(*arguments, cwd=ROOT).stdout
         assert printed.startswith(shown.rstrip().removesuffix("...")), command
+
+
+def test_a_usage_error_names_its_cause(tmp_path):
+    for arguments, env, cause in [
+        (["chek", "k.whl"], {}, '"chek" is not a command; did you mean check?'),
+        (["torch-2.13.whl"], {}, "willrun check PATH"),
+        (["devices", "--json", "--format", "markdown"], {}, "excludes"),
+        (["devices"], {"WILLRUN_TIMEOUT": "abc"}, "WILLRUN_TIMEOUT"),
+        (["snapshot", "--on", tmp_path], {}, "no sys folder"),
+    ]:
+        done = run(*arguments, env=env)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert cause in done.stderr

@@ -113,3 +113,13 @@ def test_hipblas_tells_the_rocm_major(put):
     )
     assert run("pick", old, new, "--on", "mi300x@rocm6.4").stdout == f"{old}\n"
     assert run("pick", old, new, "--on", "mi300x@rocm7.1").stdout == f"{new}\n"
+
+
+def test_only_a_wheel_is_a_build_without_a_binary(put):
+    gpu_build = put(BUILDS["cuda130"])
+    folder = put(b"text", "licences/LICENSE").parent
+    done = run("pick", folder, gpu_build, "--on", "t4")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "holds no library or program" in done.stderr
+    wheel = put(f.zip_of({"k/__init__.py": b""}), "k-1-py3-none-any.whl")
+    assert run("pick", folder, gpu_build, wheel, "--on", "t4").stdout == f"{wheel}\n"

@@ -129,7 +129,7 @@ def test_a_quoted_value_may_hold_separators():
         ("--backends=dtype=flaot64:eager", "did you mean float64?"),
         ("--backends=!has=fp46:eager", 'no feature "fp46"'),
         ("--backends=arch>=volter:eager", "neither an architecture nor a generation"),
-        ("--backends=device=cdua:eager", "did you mean"),
+        ("--backends=device=cdua:eager", "did you mean cuda?"),
         ("--backends=training=maybe:eager", "true or false"),
         ("--dynamo=op=sin:a=1", "before tracing"),
         ("--graph=-1", "whole number"),
@@ -195,3 +195,8 @@ def test_rules_from_a_file_that_is_wrapped_anywhere(put, encoding):
     command = ["bash", "-c", '"$0" route --json --backends "$(cat "$1")"', PROGRAM, path]
     printed = subprocess.run(command, capture_output=True, check=True, env=environment()).stdout
     assert json.loads(printed) == run_json("route", "--backends", rules)
+
+
+@pytest.mark.parametrize("name", ["sm_80", "sm80", "8.0"])
+def test_an_architecture_is_spelt_as_for_a_machine(name):
+    assert run("route", f"--backends=arch>={name}:eager").returncode == 0

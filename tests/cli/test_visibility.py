@@ -104,3 +104,8 @@ def test_files_cannot_count_tiles(root):
     assert Devices(
         root, {"ZE_AFFINITY_MASK": "1", "ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"}
     ).buses() == [4]
+
+
+def test_a_repeat_is_named_as_the_cause(root):
+    found = Devices(root.nvidia(1), {"CUDA_VISIBLE_DEVICES": "0,0"})
+    assert "names a GPU twice" in found.says("variable-malformed")

@@ -222,3 +222,18 @@ def test_a_pipe_by_its_name_and_lines_that_end_in_a_return():
     log = f"{NO_IMAGE}\rCUDA out of memory. Tried to allocate"
     found = run_json("why", "/dev/stdin", input=log)["recognised"]
     assert [each["id"] for each in found] == ["no-kernel-image", "out-of-memory"]
+
+
+def test_a_fault_of_another_vendors_gpu_is_no_cause(put, root):
+    def causes(log, *flags, env=None):
+        return [each["code"] for each in recognised(log, *flags, env=env)[0]["findings"]]
+
+    hip_error = "HIP error: invalid device function"
+    cuda, hip = put(f.cuda_library("sm_90")), put(f.hip_library("gfx942"), "libhip.so")
+    assert causes(hip_error, "--in", cuda, "--on", "t4") == []
+    assert causes(hip_error, "--in", hip, "--on", "gfx1100") == ["no-code-for-device"]
+    assert causes("hipErrorNoDevice", "--in", hip, "--on", "t4") == ["wrong-vendor"]
+    root.nvidia(1).amd(1, 9)
+    hiding = {"ROCR_VISIBLE_DEVICES": "-1"}
+    assert causes("cudaErrorNoDevice", "--on", root, env=hiding) == []
+    assert causes("hipErrorNoDevice", "--on", root, env=hiding) == ["hidden-by-variable"]

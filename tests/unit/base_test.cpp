@@ -50,6 +50,7 @@ TEST(Text, PatternsAgreeWithRegularExpressions) {
 TEST(Text, EditDistance) {
   EXPECT_EQ(edit_distance("kitten", "sitting"), 3U);
   EXPECT_EQ(edit_distance("", "abc"), 3U);
+  EXPECT_EQ(edit_distance("cdua", "cuda"), 1U);
 }
 
 TEST(Encoding, PrintableTextHasNoControlsAndIsValid) {
