@@ -11,20 +11,25 @@
 #include "app/why.h"
 #include "artifact/content_reader.h"
 #include "artifact/object/coff.h"
+#include "artifact/python/compile_tools.h"
 #include "artifact/python/compile_trace.h"
+#include "artifact/python/install.h"
 #include "base/collections.h"
 #include "base/encoding.h"
 #include "base/text.h"
 #include "catalog/overlay.h"
+#include "host/probes/transcript.h"
 #include "judge/exports.h"
 #include "judge/judge.h"
 #include "machine/discovery.h"
 #include "machine/named.h"
+#include "machine/process_health.h"
 #include "machine/redaction.h"
 #include "machine/snapshot.h"
 #include "ops/generator.h"
 #include "ops/policy.h"
 #include "report/json.h"
+#include "report/markdown.h"
 #include "report/text.h"
 #include "route/validation.h"
 #include "tree.h"
@@ -130,6 +135,22 @@ void sysfs(std::string_view input) { use_capture(host::observe_root(Tree(input).
 
 void snapshots(std::string_view input) { use_capture(read_snapshot(input)); }
 
+/// What a probe prints, or with the mark of a tree, a process's folder under /proc.
+void processes(std::string_view input) {
+  if (input.starts_with(kTreeMark)) {
+    DevicesReport found = machines();
+    check_running_process(host::read_running_process(1, Tree(input).folder()),
+                          found.machines.front());
+    render(found);
+    return;
+  }
+  host::Transcript transcript;
+  transcript.add(input.substr(0, input.size() / 2));
+  transcript.add(input.substr(input.size() / 2));
+  transcript.records.add("host").set("os", "linux");
+  use_capture(transcript.records);
+}
+
 /// A Python environment and a folder of libraries, with the loader's own files around them.
 void loader_data(std::string_view input) {
   const Tree tree(input);
@@ -139,6 +160,8 @@ void loader_data(std::string_view input) {
   CheckRequest request = request_for({tree.folder() + "/env", tree.folder() + "/opt"}, found);
   request.with_compile = true;
   render(check(request, catalog()));
+  read_setting_names(tree.folder() + "/config.py");
+  find_active_python({{"PATH", tree.folder() + "/pyenv/shims"}}, tree.folder());
 }
 
 /// The three kinds, a line each.
@@ -178,10 +201,12 @@ void schemas(std::string_view input) {
 
 /// An error log, or with the mark of a tree, PyTorch's trace logs.
 void logs(std::string_view input) {
-  if (input.starts_with("\n==> ")) {
+  if (input.starts_with(kTreeMark)) {
     read_compile_traces({Tree(input).folder()});
     return;
   }
+  const std::string block = to_markdown(printable(input), "why", {"/home/me", "me", "node7"});
+  if (valid_utf8(block) != block) throw std::logic_error("the bug report is not UTF-8");
   // A path of its own, or it would go through the environments that the log names.
   render(
       why({.log = std::string(input), .check = request_for({"/dev/null"}, machines())}, catalog()));
@@ -213,6 +238,7 @@ Target find_target(std::string_view name) {
       {"gpu-code", gpu_code},
       {"sysfs", sysfs},
       {"snapshots", snapshots},
+      {"processes", processes},
       {"loader-data", loader_data},
       {"rules", rules},
       {"schemas", schemas},

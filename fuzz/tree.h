@@ -5,7 +5,9 @@
 
 namespace willrun::fuzz {
 
-/// An input as a temporary folder of files. Each is "\n==> ", its path, a newline and its content.
+inline constexpr std::string_view kTreeMark = "\n==> ";
+
+/// An input as a temporary folder of files. Each is the mark, its path, a newline and its content.
 class Tree {
  public:
   explicit Tree(std::string_view input);

@@ -19,10 +19,6 @@ namespace {
 
 constexpr size_t kLargestSource = 16U << 20U;
 
-std::string read_source(const std::string& path) {
-  return decode_text(host::read_stream(path, kLargestSource));
-}
-
 std::string active_yaml() {
   const auto install = find_active_python(host::environment(), ".");
   if (!install)
@@ -47,7 +43,10 @@ std::optional<ops::TorchgenLists> lists_beside(const std::string& yaml) {
       if (!host::exists(folder + inner + "generator.py")) continue;
       const auto read = [&](const char* file, const char* variable) {
         const std::string path = folder + inner + file;
-        return naming(path, [&] { return ops::names_assigned_to(variable, read_source(path)); });
+        return naming(path, [&] {
+          return ops::names_assigned_to(variable,
+                                        decode_text(host::read_file(path, kLargestSource)));
+        });
       };
       return ops::TorchgenLists{read("generator.py", "BLOCKED_OPS"),
                                 read("config.py", "is_hand_written_ops_")};
@@ -108,7 +107,8 @@ OperatorReport list_operators(const OperatorRequest& request) {
   OperatorReport report{request.yaml.empty() ? active_yaml() : request.yaml, request.policy,
                         request.names.empty()};
   const std::vector<ops::Group> groups = naming(report.yaml, [&] {
-    return ops::group_functions(ops::parse_functions(read_source(report.yaml)));
+    return ops::group_functions(
+        ops::parse_functions(decode_text(host::read_stream(report.yaml, kLargestSource))));
   });
   const auto lists = lists_for(report.yaml, request.policy);
   std::vector<const ops::Group*> accepted;

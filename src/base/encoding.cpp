@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
 
@@ -65,6 +66,19 @@ std::string escape(std::string_view text, bool controls) {
   return result;
 }
 
+/// Of the code that `text` starts with, or 0: a colour, `tput`'s reset of the font, or a link's
+/// mark.
+size_t terminal_code_length(std::string_view text) {
+  constexpr size_t kLead = 2;
+  if (text.starts_with("\033["))
+    return std::min(text.find_first_not_of("0123456789;:?", kLead), text.size() - 1) + 1;
+  if (text.starts_with("\033(B")) return kLead + 1;
+  const size_t end = text.starts_with("\033]") ? text.find_first_of("\a\033", kLead) : text.size();
+  if (end >= text.size()) return 0;
+  if (text[end] == '\a') return end + 1;
+  return text.substr(end).starts_with("\033\\") ? end + kLead : 0;
+}
+
 }  // namespace
 
 Character first_character(std::string_view text) {
@@ -95,14 +109,35 @@ std::string decode_text(std::string_view bytes) {
 }
 
 std::string without_colour(std::string_view text) {
-  constexpr std::string_view kStart = "\033[";
   std::string plain;
-  for (size_t at = text.find(kStart); at != std::string_view::npos; at = text.find(kStart)) {
-    plain += text.substr(0, at);
-    const size_t last = text.find_first_not_of("0123456789;:?", at + kStart.size());
-    text.remove_prefix(last == std::string_view::npos ? text.size() : last + 1);
+  for (size_t at = text.find('\033'); at != std::string_view::npos; at = text.find('\033')) {
+    const size_t length = terminal_code_length(text.substr(at));
+    plain += text.substr(0, length == 0 ? at + 1 : at);
+    text.remove_prefix(at + std::max<size_t>(length, 1));
   }
   return plain.append(text);
+}
+
+std::string without_typography(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, char>, 8> kTypography = {{{"\u00a0", ' '},
+                                                                             {"\u202f", ' '},
+                                                                             {"\u2018", '\''},
+                                                                             {"\u2019", '\''},
+                                                                             {"\u201c", '"'},
+                                                                             {"\u201d", '"'},
+                                                                             {"\u2502", ' '},
+                                                                             {"\n> ", '\n'}}};
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    const bool is_ordinary = text.front() >= ' ' && text.front() <= '~';
+    const auto* known = is_ordinary ? nullptr : find_first(kTypography, [&](const auto& each) {
+      return text.starts_with(each.first);
+    });
+    plain += known != nullptr ? known->second : text.front();
+    text.remove_prefix(known != nullptr ? known->first.size() : 1);
+  }
+  return plain;
 }
 
 std::string valid_utf8(std::string_view text) { return escape(text, false); }

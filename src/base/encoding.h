@@ -12,6 +12,9 @@ std::string decode_text(std::string_view bytes);
 /// Without a terminal's colour codes, and the others that start as they do.
 std::string without_colour(std::string_view text);
 
+/// With what editors and chat tools make of spaces, quotes and quoted lines undone.
+std::string without_typography(std::string_view text);
+
 /// `text` with every byte that is not valid UTF-8 written as \xNN.
 std::string valid_utf8(std::string_view text);
 

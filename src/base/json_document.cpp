@@ -57,8 +57,11 @@ Json parse_json(std::string_view content) {
   try {
     return Json::parse(unfenced(plain), ShapeLimits(), true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
-    Json mended = Json::parse(unwrapped(unfenced(plain)), ShapeLimits(), false);
-    if (!mended.is_discarded()) return mended;
+    const std::string typed = without_typography("\n" + plain);
+    for (const std::string& text : {unwrapped(unfenced(plain)), unwrapped(unfenced(typed))}) {
+      Json mended = Json::parse(text, ShapeLimits(), false);
+      if (!mended.is_discarded()) return mended;
+    }
     const std::string_view message = error.what();
     throw Error(formatted("not valid JSON: {}", message.substr(message.find("] ") + 2)));
   }

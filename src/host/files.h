@@ -92,9 +92,7 @@ std::string read_file(const std::string& path, size_t limit);
 std::optional<std::string> read_front(const std::string& path, size_t most);
 
 /// The same as UTF-8, however it was saved; nothing if it cannot be read.
-std::string read_text(const std::string& path, size_t most = 256U << 10U);
-/// Enough for a module of PyTorch.
-inline constexpr size_t kLargestModule = 4U << 20U;
+std::string read_text(const std::string& path, size_t most = 4U << 20U);
 
 /// Does nothing if it is there already.
 void make_folder(const std::string& path);

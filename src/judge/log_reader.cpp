@@ -1,7 +1,6 @@
 #include "judge/log_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/collections.h"
@@ -14,31 +13,9 @@ namespace {
 
 constexpr std::string_view kSpace = " \t\r\n\v\f";
 constexpr std::string_view kSubject = "{}";
+constexpr std::string_view kPackagesMark = "-packages";
 
 bool is_space(char c) { return kSpace.find(c) != std::string_view::npos; }
-
-/// With what editors and chat tools make of spaces and quotes undone.
-std::string plain_text(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, char>, 8> kTypography = {{{"\u00a0", ' '},
-                                                                             {"\u202f", ' '},
-                                                                             {"\u2018", '\''},
-                                                                             {"\u2019", '\''},
-                                                                             {"\u201c", '"'},
-                                                                             {"\u201d", '"'},
-                                                                             {"\u2502", ' '},
-                                                                             {"\n> ", '\n'}}};
-  std::string plain;
-  plain.reserve(text.size());
-  while (!text.empty()) {
-    const bool is_ordinary = text.front() >= ' ' && text.front() <= '~';
-    const auto* known = is_ordinary ? nullptr : find_first(kTypography, [&](const auto& each) {
-      return text.starts_with(each.first);
-    });
-    plain += known != nullptr ? known->second : text.front();
-    text.remove_prefix(known != nullptr ? known->first.size() : 1);
-  }
-  return plain;
-}
 
 std::string squeeze(std::string_view text) {
   std::string squeezed = lower(text);
@@ -46,10 +23,47 @@ std::string squeeze(std::string_view text) {
   return squeezed;
 }
 
+std::string without_line_ends(std::string text) {
+  std::erase_if(text, [](char c) { return c == '\r' || c == '\n'; });
+  return text;
+}
+
+/// Where a wrap has cut the library's name that `text` ends in, that name alone.
+std::string with_last_name_rejoined(std::string text) {
+  const auto words = split(text, " \t");
+  const auto halves = split(words.back(), "\r\n");
+  if (halves.size() != 2 || !base_name(halves.front()).starts_with("lib") ||
+      base_name(halves.back()).starts_with("lib"))
+    return text;
+  return std::string(halves.front()).append(halves.back());
+}
+
+std::vector<std::string> package_files_in(std::string_view text) {
+  constexpr size_t kMostFiles = 16;
+  constexpr size_t kMostMarks = 4096;
+  constexpr size_t kLongestPath = 4096;
+  std::vector<std::string> files;
+  size_t marks = 0;
+  for (size_t at = text.rfind(kPackagesMark);
+       at != std::string::npos && at > 0 && files.size() < kMostFiles && ++marks <= kMostMarks;
+       at = text.rfind(kPackagesMark, at - 1)) {
+    const std::string_view before =
+        text.substr(at - std::min(at, kLongestPath), std::min(at, kLongestPath));
+    // A traceback quotes a path, which may then hold spaces.
+    for (const std::string_view bounds : {"\"'\n", " \t\n(\"'"}) {
+      std::string path =
+          std::string(before.substr(before.find_last_of(bounds) + 1)).append(kPackagesMark) + "/";
+      std::ranges::replace(path, '\\', '/');
+      if (is_absolute_path(path)) add_unique(files, path);
+    }
+  }
+  return files;
+}
+
 }  // namespace
 
 Log::Log(std::string_view bytes)
-    : text_(plain_text(without_colour(decode_text(bytes)))), squeezed_(squeeze(text_)) {
+    : text_(without_typography(without_colour(decode_text(bytes)))), squeezed_(squeeze(text_)) {
   offsets_.reserve(squeezed_.size());
   for (size_t at = 0; at < text_.size(); ++at) {
     if (!is_space(text_[at])) offsets_.push_back(static_cast<uint32_t>(at));
@@ -61,7 +75,8 @@ std::string Log::subject_between(size_t begin, size_t end, Bound bound) const {
   if (begin >= end) return {};
   std::string text = text_.substr(offsets_[begin], offsets_[end - 1] + 1 - offsets_[begin]);
   // Between two known texts, a line end can only be a wrap, and a space a part of a path.
-  if (bound == Bound::Both) std::erase_if(text, [](char c) { return c == '\r' || c == '\n'; });
+  if (bound == Bound::Both) text = without_line_ends(std::move(text));
+  if (bound == Bound::End) text = with_last_name_rejoined(std::move(text));
   const auto words = split(text, bound == Bound::Both ? "" : kSpace);
   std::string_view word = bound == Bound::End ? words.back() : words.front();
   word.remove_prefix(std::min(word.find_first_not_of(kQuotes), word.size()));
@@ -113,16 +128,19 @@ std::vector<Recognition> Log::recognise(const Catalog& catalog) const {
   constexpr size_t kLongestExcerpt = 240;
   constexpr size_t kMostSubjects = 8;
   std::map<size_t, size_t> taken;  // one message is one error: that of the earliest row
+  const auto is_taken = [&](size_t begin, size_t end) {
+    const auto after = taken.lower_bound(end);
+    return after != taken.begin() && std::prev(after)->second > begin;
+  };
   std::map<size_t, Recognition> found;
   for (const KnownError& error : catalog.errors) {
     std::vector<std::string> subjects;
     for (const std::string& pattern : error.patterns) {
       for (const Hit& hit : find(pattern)) {
+        if (is_taken(offsets_[hit.begin], offsets_[hit.end - 1] + 1)) continue;
         const size_t begin = text_.find_last_of("\r\n", offsets_[hit.begin]) + 1;
         const size_t end =
             std::min(text_.find_first_of("\r\n", offsets_[hit.end - 1]), text_.size());
-        const auto after = taken.lower_bound(end);
-        if (after != taken.begin() && std::prev(after)->second > begin) continue;
         taken.emplace(begin, end);
         if (contains(subjects, hit.subject) || subjects.size() == kMostSubjects) continue;
         subjects.push_back(hit.subject);
@@ -150,36 +168,20 @@ std::vector<Recognition> Log::recognise(const Catalog& catalog) const {
 }
 
 std::vector<std::string> Log::package_files() const {
-  constexpr size_t kMostFiles = 16;
-  constexpr size_t kMostMarks = 4096;
-  constexpr size_t kLongestPath = 4096;
-  constexpr std::string_view kMark = "-packages";
-  std::vector<std::string> files;
-  size_t marks = 0;
-  for (size_t at = text_.rfind(kMark);
-       at != std::string::npos && at > 0 && files.size() < kMostFiles && ++marks <= kMostMarks;
-       at = text_.rfind(kMark, at - 1)) {
-    const std::string_view before =
-        std::string_view(text_).substr(at - std::min(at, kLongestPath), std::min(at, kLongestPath));
-    // A traceback quotes a path, which may then hold spaces.
-    for (const std::string_view bounds : {"\"'\n", " \t\n(\"'"}) {
-      std::string path =
-          std::string(before.substr(before.find_last_of(bounds) + 1)).append(kMark) + "/";
-      std::ranges::replace(path, '\\', '/');
-      if (is_absolute_path(path)) add_unique(files, path);
-    }
-  }
+  // A line end may be a wrap, whose second half can look like a path, or else come before one.
+  std::vector<std::string> files = package_files_in(without_line_ends(text_));
+  for (std::string& file : package_files_in(text_)) add_unique(files, std::move(file));
   return files;
 }
 
 std::vector<std::string> Log::modules() const {
   constexpr size_t kMostModules = 256;
   constexpr size_t kLongestName = 64;
-  constexpr std::string_view kMark = "-packages";
+  const std::string text = without_line_ends(text_);
   std::vector<std::string> names;
-  for (size_t at = text_.find(kMark); at != std::string::npos && names.size() < kMostModules;
-       at = text_.find(kMark, at + 1)) {
-    const std::string after = text_.substr(at + kMark.size(), kLongestName);
+  for (size_t at = text.find(kPackagesMark); at != std::string::npos && names.size() < kMostModules;
+       at = text.find(kPackagesMark, at + 1)) {
+    const std::string after = text.substr(at + kPackagesMark.size(), kLongestName);
     const auto parts = split(after, "/\\.\" ");
     if (!parts.empty()) add_unique(names, join(lower_words(parts.front()), "-"));
   }

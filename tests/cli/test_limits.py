@@ -300,3 +300,41 @@ def test_a_record_that_lists_libraries_without_end(venv):
 def test_a_kpack_archive_with_targets_without_end(put):
     index = b"\x81\xaagfx_arches\xdc" + struct.pack(">H", 5000) + b"\xa6gfx90a" * 5000
     assert_refused(put(b"KPAK" + struct.pack("<IQ", 1, 16) + index, "k.kpack"), "limit of 4096")
+
+
+def test_a_chain_of_libraries_without_end(put):
+    for i in range(2000):
+        library = put(f.cuda_library("sm_80", needed=[f"lib{i + 1}.so"]), f"chain/lib{i}.so")
+    assert_refused(library.parent, "chain of libraries that passes the limit of 128")
+
+
+def test_sections_without_end(put):
+    library = bytearray(f.elf())
+    (table,) = struct.unpack_from("<Q", library, 40)
+    struct.pack_into("<H", library, 60, 0)  # the count is then the first section's size
+    struct.pack_into("<Q", library, table + 32, 500_001)
+    assert_refused(put(library), "limit of 500,000")
+
+
+def test_containers_without_end(put):
+    library = f.elf([(".nv_fatbin", f.fatbin("sm_80") * 200_001)])
+    done = capped("check", put(f.zip_of({"libk.so": library}), "k.whl"), "--on", "sm_80")
+    assert (done.returncode, "limit of 200000 containers" in done.stdout) == (3, True)
+
+
+def test_an_operator_table_that_nests_without_end(put):
+    table = put("- func: a(Tensor self) -> Tensor\n  more: " + "[" * 100 + "]" * 100, "t.yaml")
+    assert "nested deeper than the limit" in capped("ops", "--yaml", table).stderr
+
+
+def test_a_pipe_beside_an_operator_table(put):
+    table = put("- func: a(Tensor self) -> Tensor", "t.yaml")
+    (table.parent / "static_runtime").mkdir()
+    os.mkfifo(table.parent / "static_runtime/generator.py")
+    done = capped("ops", "--yaml", table, "--policy", "torchgen", timeout=60)
+    assert (done.returncode, "generator.py" in done.stderr) == (2, True)
+
+
+def test_a_log_of_one_long_line(put):
+    log = put("x" * (4 * MIB if IS_SANITIZED else 60 * MIB) + " cudaErrorNoDevice" * 300, "log")
+    assert capped("why", log, "--on", "sm_80").returncode == 0

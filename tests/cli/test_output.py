@@ -174,7 +174,9 @@ def test_the_examples_in_the_docs_print_what_they_show():
         example
         for page in pages
         for example in re.findall(
-            r"^\$ \./run (.*examples/.*)\n((?:(?!```|\$ ).*\n)*)", page.read_text(), re.MULTILINE
+            r"^\$ (?:\./run|willrun) (.*examples/.*|route .*)\n((?:(?!```|\$ ).*\n)*)",
+            page.read_text(),
+            re.MULTILINE,
         )
     ]
     assert examples

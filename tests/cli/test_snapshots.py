@@ -118,8 +118,10 @@ def test_as_windows_saves_it(machine, put, encoding):
         lambda line: line.replace('"', '\x1b[1;34m"\x1b[0m'),
         lambda line: "\n".join(line[at : at + 37] for at in range(0, len(line), 37)),
         lambda line: textwrap.fill(line, 61, break_long_words=False, break_on_hyphens=False),
+        lambda line: f"\x1b[32m{line}\x1b(B\x1b[m",
+        lambda line: "> " + line.replace("  ", "\u00a0 ").replace('"', "\u201d"),
     ],
-    ids=["coloured", "wrapped by a terminal", "wrapped at spaces"],
+    ids=["coloured", "wrapped by a terminal", "wrapped at spaces", "reset by tput", "quoted"],
 )
 def test_as_a_terminal_or_a_chat_shows_it(machine, put, save):
     text = run("snapshot", "--on", machine).stdout

@@ -22,6 +22,12 @@ def recognised(log, *flags, env=None):
     return run_json("why", "-", *flags, input=log, env={"PATH": ""} | (env or {}))["recognised"]
 
 
+def folded(text, width):
+    return "\n".join(
+        line[at : at + width] for line in text.split("\n") for at in range(0, len(line), width)
+    )
+
+
 def test_every_known_error_has_a_log():
     rows = [line for line in (ROOT / "data/errors.tsv").read_text().splitlines() if line[0] != "#"]
     assert [row.split("\t")[0] for row in rows[1:]] == list(LOGS["errors"])
@@ -30,7 +36,9 @@ def test_every_known_error_has_a_log():
 @pytest.mark.parametrize("name", LOGS["errors"])
 def test_known_errors(name):
     for log in LOGS["errors"][name]:
-        assert name in [each["id"] for each in recognised(log, "--on", "h100")], log
+        names = [each["id"] for each in recognised(log, "--on", "h100")]
+        assert name in names, log
+        assert [each["id"] for each in recognised(folded(log, 72), "--on", "h100")] == names, log
 
 
 def test_it_says_when_it_recognises_nothing():
@@ -48,7 +56,9 @@ def test_it_says_when_it_recognises_nothing():
         lambda log: log.replace("\n", "\r\n").encode("utf-16"),
         lambda log: log.encode("utf-8-sig"),
         lambda log: log.replace("kernel", "\033[1;31mkernel\033[0m").encode(),
-        lambda log: "\n".join(log[at : at + 17] for at in range(0, len(log), 17)).encode(),
+        lambda log: log.replace("kernel", "\033[1mkernel\033(B\033[m").encode(),
+        lambda log: log.replace("image", "\033]8;;file:///a\033\\image\033]8;;\a").encode(),
+        lambda log: folded(log, 17).encode(),
         lambda log: textwrap.indent(textwrap.fill(log, 30), "> ").encode(),
         lambda log: log.replace(" ", "\u00a0").encode() + b"\xff\x00",
     ],
@@ -74,6 +84,8 @@ def test_the_cause_is_confirmed_in_the_environment_that_the_traceback_names(venv
         in printed.stdout
     )
     assert "whl/cu126" in printed.stdout
+    for width in (7, 40, 80):
+        assert recognised(folded(log, width), "--on", "gtx1080")[0]["findings"] == error["findings"]
 
     (error,) = recognised(log, "--on", "h100")
     assert (error["confirmed"], error["findings"]) == (False, [])

@@ -100,7 +100,27 @@ def sysfs(folder):
     amd = Root(folder / "amd").amd(1, 3).write("dev/kfd").write("dev/dri/renderD128")
     amd.pci("0000:03:00.0", "1002:744c", "amdgpu", mem_info_vram_total="4096")
     intel = Root(folder / "intel").pci("0000:00:02.0", "8086:9a49", "i915")
-    return [tree(each.folder) for each in (nvidia, amd, intel)]
+    jetson = Root(folder / "jetson").write("etc/nv_tegra_release", "# R36 (release), REVISION: 4.0")
+    jetson.write("proc/device-tree/compatible", "nvidia,p3737\0nvidia,tegra234\0")
+    return [tree(each.folder) for each in (nvidia, amd, intel, jetson)]
+
+
+def processes(folder):
+    proc = Root(folder).write(
+        "1/status", "State:\tS\nUid:\t1 1 1 1\nGid:\t2 2 2 2\nGroups:\t44 109"
+    )
+    proc.write("1/environ", "PATH=/bin\0CUDA_VISIBLE_DEVICES=0\0").write(
+        "1/cmdline", "python\0a.py"
+    )
+    mapped = ["/cuda/stubs/libcuda.so.1", "/lib/libnvidia-ml.so.1 (deleted)"]
+    proc.write("1/maps", "\n".join(f"1000-2000 r-xp 0 08:01 7   {path}" for path in mapped))
+    stored = json.loads((ROOT / "tests/data/snapshot-format-1.json").read_text())["sources"]
+    lines = [
+        "\t".join(["\x1ewillrun", source, *(f"{key}={value}" for key, value in record.items())])
+        for source, records in stored.items()
+        for record in records
+    ]
+    return [tree(folder), "\n".join(["a library's own words", *lines, "\x1ewillrun\tdone\n"])]
 
 
 def snapshots(_folder):
@@ -121,7 +141,31 @@ def snapshots(_folder):
     return [json.dumps({"format": 1, "sources": each}, separators=",:") for each in documents]
 
 
+def with_python_sources(folder):
+    """The files of packages and tools that are read as text."""
+    venv = Environment(folder / "env")
+    sources = {
+        "torch/lib/libtorch_global_deps.so": f.elf(needed=["libcublas.so.12"]),
+        "torch/__init__.py": b'"libcublas.so.*[0-9]"\n_preload_cuda_deps()',
+    }
+    venv.torch("2.8.0+cu128", f.cuda_library("sm_80"), more=sources, cuda="12.8")
+    triton = {
+        "__init__.py": b"",
+        "backends/nvidia/compiler.py": b"def get_ptxas(arch):\n  return b if arch >= 100 else a",
+        "backends/nvidia/bin/ptxas": b"Cuda compilation tools, release 12.8, V12.8.93",
+        "backends/nvidia/bin/ptxas-blackwell": b"Cuda compilation tools, release 12.9,",
+    }
+    venv.install("triton", "3.4.0", {f"triton/{name}": text for name, text in triton.items()})
+    site = Root(venv.site).write("triton-3.4.0.dist-info/WHEEL", "Tag: cp39-abi3-linux_x86_64")
+    site.write("e-1.egg-info/PKG-INFO", "Version: 1").write("e-1.egg-info/top_level.txt", "e")
+    site.write("e-1.egg-info/direct_url.json", '{"url": "file:///src/e", "editable": true}')
+    around = Root(folder).write("config.py", "debug = False\nclass triton:\n    graphs: bool = 1")
+    around.write("pyenv/shims/python").write("pyenv/version", "3.11").write(".python-version", "3")
+    around.write("pyenv/versions/3.11.9/bin/python")
+
+
 def loader_data(folder):
+    with_python_sources(folder / "sources")
     for kind in ("venv", "conda"):
         venv = Environment(folder / kind / "env", kind)
         library = f.cuda_library(TORCH_28[:11], needed=["libcudart.so.12"])
@@ -168,7 +212,10 @@ V1 1 u.py:1] {"dynamo_output_graph": {}, "frame_id": 1}
 \t# File: /src/train.py:4 in mask, code: x
 """
     first = [texts[0] for texts in errors.values()]
-    return [*first, first[0].encode("utf-16"), f"\x1b[31m> {first[1]}\x1b[0m\r\n", trace]
+    private = (
+        "/home/me/a.py on node7: GPU-01234567-89ab-cdef-0123-456789abcdef token=a https://a:b@c ```"
+    )
+    return [*first, private, first[0].encode("utf-16"), f"\x1b[31m> {first[1]}\x1b[0m\r\n", trace]
 
 
 def catalogs(_folder):
@@ -185,6 +232,7 @@ _MAKERS = (
     host_files,
     gpu_code,
     sysfs,
+    processes,
     snapshots,
     loader_data,
     rules,

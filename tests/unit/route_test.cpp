@@ -71,6 +71,12 @@ TEST(Prerequisites, IncludeTheGraphsDtypes) {
   EXPECT_EQ(count(on("gfx1030", {"bfloat16"})), 0);
 }
 
+TEST(Rules, AreRefusedPastTheirLimit) {
+  const std::string rules = "0:eager" + std::string((1U << 20U) - 7, ' ');
+  EXPECT_NO_THROW(backend_router({rules, "", ""}, catalog()));
+  EXPECT_THROW(backend_router({rules + " ", "", ""}, catalog()), Error);
+}
+
 TEST(IdSet, SubtractsAsPlainSetsDo) {
   expect_property([] {
     const auto some = rc::gen::container<GraphIds>(rc::gen::inRange<uint64_t>(0, 40));

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/collections.h"
+#include "base/error.h"
+#include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "catalog/gpu_files.h"
@@ -36,25 +38,33 @@ bool Supply::is_home(const std::string& path) const {
 
 size_t Process::add(Copy copy, std::optional<size_t> loader, const std::string& name) {
   const Library& library = *copy.library;
-  const auto same = std::ranges::find_if(
-      loaded_, [&](const Loaded& each) { return each.copy.library == &library; });
-  const auto index = static_cast<size_t>(same - loaded_.begin());
+  const auto [entry, is_new] = by_library_.try_emplace(&library, loaded_.size());
+  const size_t index = entry->second;
   const std::string own_name =
       library.is_windows() ? std::string(base_name(copy.path)) : library.layout.soname;
   for (const std::string& each : {name, own_name}) {
     if (!each.empty()) by_name_.try_emplace(key_of(each, library), index);
   }
-  if (same == loaded_.end()) loaded_.push_back({std::move(copy), loader});
+  if (is_new) loaded_.push_back({std::move(copy), loader});
   return index;
 }
 
 std::vector<Copy> Process::copies_for(size_t needer, const std::string& name,
                                       const Supply& supply) const {
+  constexpr size_t kLongestChain = 128;
+  size_t depth = 0;
   std::vector<Asker> askers;
-  std::vector<std::string>
-      dll_folders;  // of the file that was named by its path, and the program's
+  // Of the file that was named by its path, and the program's.
+  std::vector<std::string> dll_folders;
   for (std::optional<size_t> at = needer; at; at = loaded_[*at].loader) {
     const Copy& copy = loaded_[*at].copy;
+    if (++depth > kLongestChain)
+      throw Error(formatted("{} is needed through a chain of libraries that passes the limit of {}",
+                            name, kLongestChain));
+    // Of the files between the two ends, only an RPATH or a path that was named has a say.
+    if (*at != needer && loaded_[*at].loader && !copy.library->layout.rpath &&
+        !copy.found_by.empty())
+      continue;
     askers.push_back({copy.library, parent_path(copy.path)});
     if (copy.found_by.empty()) dll_folders.push_back(askers.back().folder);
   }

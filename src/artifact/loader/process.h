@@ -83,6 +83,7 @@ class Process {
   const Catalog* catalog_;
   std::vector<Loaded> loaded_;
   std::map<std::string, size_t> by_name_;
+  std::map<const Library*, size_t> by_library_;
   std::vector<size_t> global_;
   std::optional<size_t> program_;
 };

@@ -66,8 +66,7 @@ Assembler read_assembler(const std::string& path) {
 
 /// The capability from which Triton takes its second ptxas, which changes between releases.
 std::optional<int> second_assembler_from(const std::string& triton) {
-  const std::string source =
-      host::read_text(triton + "/backends/nvidia/compiler.py", host::kLargestModule);
+  const std::string source = host::read_text(triton + "/backends/nvidia/compiler.py");
   const size_t start = source.find("def get_ptxas(");
   if (start == std::string::npos) return std::nullopt;
   const std::string_view body =
@@ -150,7 +149,7 @@ CompileTools find_compile_tools(const CompilePlaces& places, const host::Environ
 }
 
 std::vector<std::string> read_setting_names(const std::string& path) {
-  const std::string source = host::read_text(path, host::kLargestModule);
+  const std::string source = host::read_text(path);
   std::vector<std::string> names;
   std::string group;
   for (const std::string_view line : split(source, "\r\n")) {

@@ -85,8 +85,8 @@ void import_torch(Process& process, const PythonEnvironment& environment,
     });
   };
   if (const PackageFile* global = file_named("*/libtorch_global_deps.so")) {
-    const std::string source = host::read_text(
-        parent_path(parent_path(global->record->path)) + "/__init__.py", host::kLargestModule);
+    const std::string source =
+        host::read_text(parent_path(parent_path(global->record->path)) + "/__init__.py");
     Process trial = process;
     trial.load(global->record->path, {}, true);
     const bool failed = std::ranges::any_of(trial.loaded(), [](const Loaded& each) {

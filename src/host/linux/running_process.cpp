@@ -45,9 +45,9 @@ void add_mapped_files(std::string_view maps, RunningProcess& process) {
 
 }  // namespace
 
-RunningProcess read_running_process(uint64_t pid) {
+RunningProcess read_running_process(uint64_t pid, const std::string& proc) {
   if (platform().os != "linux") throw Error("--pid works only on Linux");
-  const std::string folder = formatted("/proc/{}/", pid);
+  const std::string folder = formatted("{}/{}/", proc, pid);
   const auto status = read_front(folder + "status", kLargestFile);
   if (!status) throw Error(formatted("there is no process {}", pid));
   const auto variables = read_front(folder + "environ", kLargestFile);

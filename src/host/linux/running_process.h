@@ -23,6 +23,6 @@ struct RunningProcess {
 };
 
 /// Throws Error if there is no such process, or if this user may not look at it.
-RunningProcess read_running_process(uint64_t pid);
+RunningProcess read_running_process(uint64_t pid, const std::string& proc = "/proc");
 
 }  // namespace willrun::host

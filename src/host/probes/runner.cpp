@@ -6,50 +6,10 @@
 #include "base/collections.h"
 #include "base/text.h"
 #include "host/probes/probe.h"
+#include "host/probes/transcript.h"
 
 namespace willrun::host {
 namespace {
-
-/// Sorts a child's output into its records and what the library printed.
-class Transcript {
- public:
-  /// Returns whether the probe has finished.
-  bool add(std::string_view output) {
-    constexpr size_t kLongestLine = 8192;
-    for (size_t end = output.find('\n'); !done_; end = output.find('\n')) {
-      line_ += output.substr(0, std::min(end, kLongestLine - line_.size()));
-      if (end == std::string_view::npos) break;
-      take_line();
-      output.remove_prefix(end + 1);
-    }
-    return done_;
-  }
-
-  void take_line() {
-    const std::string line = std::exchange(line_, {});
-    std::string_view rest = line;
-    if (!consume_prefix(rest, kRecordMark)) {
-      if (!trim(line).empty()) library.set("printed", "yes");
-      return;
-    }
-    const auto fields = split(rest, "\t", EmptyParts::Keep);
-    done_ = fields.front() == "done";
-    if (done_) return;
-    Record& record = fields.front() == "library" ? library : records.add(fields.front());
-    for (size_t i = 1; i < fields.size(); ++i) {
-      const size_t equals = std::min(fields[i].find('='), fields[i].size());
-      record.set(fields[i].substr(0, equals),
-                 fields[i].substr(std::min(equals + 1, fields[i].size())));
-    }
-  }
-
-  Record library;
-  Capture records;
-
- private:
-  std::string line_;
-  bool done_ = false;
-};
 
 /// The child must see every device as it is; the variables are applied by prediction afterwards.
 Environment child_environment() {
