@@ -81,8 +81,12 @@ void BisectRuns::resume() {
       return;
     }
     for (const Json& run : state.at("runs")) {
-      records_.push_back({run.at("rules").get<std::string>(),
-                          {run.at("ending").get<Ending>(), run.at("code").get<int64_t>()}});
+      const uint64_t ending = as_count(run.at("ending"));
+      if (ending > static_cast<uint64_t>(Ending::TimedOut))
+        throw Error("a run has no known ending");
+      records_.push_back(
+          {run.at("rules").get<std::string>(),
+           {static_cast<Ending>(ending), static_cast<int64_t>(as_count(run.at("code")))}});
     }
   } catch (const std::exception& error) {
     throw Error(formatted("{}: {}; --fresh starts again", path, error.what()));

@@ -83,4 +83,12 @@ Json parse_document(std::string_view content, std::string_view what, int newest_
   return document;
 }
 
+Json parse_within_limits(std::string_view text) { return Json::parse(text, ShapeLimits()); }
+
+uint64_t as_count(const Json& value) {
+  if (!value.is_number_unsigned())
+    throw Error("a value in it should be a whole number, and is not");
+  return value.get<uint64_t>();
+}
+
 }  // namespace willrun

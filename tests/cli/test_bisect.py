@@ -181,6 +181,35 @@ def test_an_interruption_ends_the_children_and_the_search_resumes(bisect, tmp_pa
     assert bisect(code)["resumed_runs"] == 0
 
 
+@pytest.mark.parametrize("damage", [{"code": 1e99}, {"ending": 1e99}, {"ending": 256}])
+def test_a_damaged_search_is_not_resumed(tmp_path, damage):
+    arguments = ("bisect", "--logs", "logs", "--", *MOCK_TRAINING, "1", "pass")
+    run(*arguments, cwd=tmp_path)
+    file = tmp_path / "logs/willrun-search.json"
+    state = json.loads(file.read_text())
+    file.write_text(json.dumps(state | {"finished": False, "runs": [state["runs"][0] | damage]}))
+    done = run(*arguments, cwd=tmp_path)
+    assert done.returncode == 2
+    assert "willrun-search.json" in done.stderr
+    assert "--fresh" in done.stderr
+
+
+def test_damaged_trace_records_are_passed_over(bisect):
+    code = """
+if "TORCH_TRACE" in os.environ:
+    records = [
+        '{"dynamo_output_graph": {}, "frame_id": 1e99}',
+        '{"dynamo_output_graph": {}, "frame_id": 2.5}',
+        '{"deep": ' + "[" * 400_000 + "]" * 400_000 + ', "a": 1, "b": 2}',
+    ]
+    lines = "".join(f"V1 x.py:1] {record}\\n" for record in records)
+    Path(os.environ["TORCH_TRACE"], "damaged.log").write_text(lines)
+sys.exit(3 in compiled)
+"""
+    found = bisect(code, graphs=3)
+    assert (ids(found["culprits"]), found["graph_count"]) == ([3], 3)
+
+
 def test_the_command_gets_its_words_as_typed(tmp_path):
     words = ["[a,b]", "--json", "", "--", "two words", "$HOME"]
     code = f"assert sys.argv[3:] == {words!r}"

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/collections.h"
+#include "base/error.h"
 #include "base/json_document.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -61,10 +62,12 @@ class TraceReader {
       const size_t start = line.find("] {");
       if (start == std::string_view::npos) return;
       try {
-        add(Json::parse(line.substr(start + 2)),
+        add(parse_within_limits(line.substr(start + 2)),
             matches_pattern(line.substr(0, start), "*_inductor*compile_fx.py:*") ||
                 matches_pattern(line.substr(0, start), "*_inductor*codecache.py:*"));
       } catch (const Json::exception&) {
+        return;
+      } catch (const Error&) {
         return;
       }
     });
@@ -80,8 +83,8 @@ class TraceReader {
 
  private:
   SourceFunction function_of(const Json& frame) {
-    return {frame.at("name").get<std::string>(), files_[frame.at("filename").get<uint64_t>()],
-            frame.at("line").get<uint64_t>()};
+    return {frame.at("name").get<std::string>(), files_[as_count(frame.at("filename"))],
+            as_count(frame.at("line"))};
   }
 
   /// Keeps the first line of the user's own code in a wrapped graph, or else its first line.
@@ -103,9 +106,9 @@ class TraceReader {
   }
 
   void add(const Json& record, bool is_inductors) {
-    if (record.contains("str")) files_[record["str"].at(1).get<uint64_t>()] = record["str"].at(0);
+    if (record.contains("str")) files_[as_count(record["str"].at(1))] = record["str"].at(0);
     if (!record.contains("frame_id")) return;
-    const auto id = record["frame_id"].get<uint64_t>();
+    const uint64_t id = as_count(record["frame_id"]);
     if (record.contains("dynamo_start"))
       started_[id] = function_of(
           record["dynamo_start"].at("stack").at(record["dynamo_start"]["stack"].size() - 1));
