@@ -36,15 +36,13 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
       ->type_name("FILE");
 }
 
+/// `sources` is what an error names, where the value may come from elsewhere than the flag.
 CLI::Option* add_seconds(CLI::App& command, const char* flag, std::chrono::milliseconds& value,
-                         const std::string& description, const char* variable = "") {
-  const std::string name = *variable == '\0' ? flag : formatted("{} or {}", flag, variable);
-  const auto set = [&value, name](const std::string& text) {
+                         const std::string& description, const char* sources = nullptr) {
+  const auto set = [&value, name = sources != nullptr ? sources : flag](const std::string& text) {
     value = naming(name, [&] { return parse_seconds(text); });
   };
-  return command.add_option_function<std::string>(flag, set, description)
-      ->type_name("SECONDS")
-      ->envname(variable);
+  return command.add_option_function<std::string>(flag, set, description)->type_name("SECONDS");
 }
 
 CLI::Validator whole_number(uint64_t least) {
@@ -62,7 +60,8 @@ void add_machine_options(CLI::App& command, MachineRequest& request) {
       ->type_name("MACHINE")
       ->allow_extra_args(false);
   add_seconds(command, "--timeout", request.probes.deadline,
-              "How long a vendor library may take (15)", "WILLRUN_TIMEOUT");
+              "How long a vendor library may take (15)", "--timeout or WILLRUN_TIMEOUT")
+      ->envname("WILLRUN_TIMEOUT");
   command.footer(kMachineHelp);
 }
 
@@ -289,6 +288,7 @@ constexpr std::array kCommands = {
 
 void require_known_command(const std::string& word) {
   std::vector<std::string> names;
+  names.reserve(kCommands.size());
   for (const Command& each : kCommands) names.emplace_back(each.name);
   if (word.starts_with('-') || contains(names, word)) return;
   const std::string hint = did_you_mean(word, names);

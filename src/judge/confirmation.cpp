@@ -10,33 +10,38 @@
 namespace willrun {
 namespace {
 
-/// What is wrong here, or absent, under the codes that the table of errors uses. Where one
-/// vendor's runtime gave the error, the troubles of another's GPUs are left out.
-std::vector<Finding> evidence_in(const CheckReport& check, std::optional<Vendor> vendor) {
-  const auto is_anothers = [&](const Device& device) { return vendor && device.vendor != vendor; };
-  std::vector<Finding> all;
-  for (const Machine& machine : check.machines) {
-    std::ranges::copy_if(machine.findings, std::back_inserter(all), [&](const Finding& finding) {
-      return std::ranges::none_of(machine.devices, [&](const Device& device) {
-        const std::optional<Finding>& cause = device.visibility.cause;
-        return is_anothers(device) && cause && cause->message == finding.message;
-      });
+/// Where one vendor's runtime gave the error, the troubles of another's GPUs are no evidence.
+bool is_anothers(const Device& device, std::optional<Vendor> vendor) {
+  return vendor && device.vendor != vendor;
+}
+
+void add_evidence(const Machine& machine, std::optional<Vendor> vendor, std::vector<Finding>& all) {
+  std::ranges::copy_if(machine.findings, std::back_inserter(all), [&](const Finding& finding) {
+    return std::ranges::none_of(machine.devices, [&](const Device& device) {
+      const std::optional<Finding>& cause = device.visibility.cause;
+      return is_anothers(device, vendor) && cause && cause->message == finding.message;
     });
-    for (const Device& device : machine.devices) {
-      if (is_anothers(device)) continue;
-      if (device.visibility.cause) all.push_back(*device.visibility.cause);
-      for (size_t i = 0; i < kFeatureIds.size() && !device.is_hidden(); ++i) {
-        if (device.features.has.at(i) != false) continue;
-        all.push_back({formatted("lacks-{}", kFeatureIds.at(i)), Severity::Error, "",
-                       formatted("{} has no {}", device.name.empty() ? device.arch : device.name,
-                                 kFeatureIds.at(i))});
-      }
+  });
+  for (const Device& device : machine.devices) {
+    if (is_anothers(device, vendor)) continue;
+    if (device.visibility.cause) all.push_back(*device.visibility.cause);
+    for (size_t i = 0; i < kFeatureIds.size() && !device.is_hidden(); ++i) {
+      if (device.features.has.at(i) != false) continue;
+      all.push_back({formatted("lacks-{}", kFeatureIds.at(i)), Severity::Error, "",
+                     formatted("{} has no {}", device.name.empty() ? device.arch : device.name,
+                               kFeatureIds.at(i))});
     }
-    if (machine.devices.empty() && machine.blind_spot.empty())
-      all.push_back({"no-gpu", Severity::Error, "", "the machine has no NVIDIA, AMD or Intel GPU"});
   }
+  if (machine.devices.empty() && machine.blind_spot.empty())
+    all.push_back({"no-gpu", Severity::Error, "", "the machine has no NVIDIA, AMD or Intel GPU"});
+}
+
+/// What is wrong here, or absent, under the codes that the table of errors uses.
+std::vector<Finding> evidence_in(const CheckReport& check, std::optional<Vendor> vendor) {
+  std::vector<Finding> all;
+  for (const Machine& machine : check.machines) add_evidence(machine, vendor, all);
   for (const Result& result : check.results) {
-    const bool is_beside_the_point = result.device && is_anothers(*result.device);
+    const bool is_beside_the_point = result.device && is_anothers(*result.device, vendor);
     for (const Finding& finding : result.findings) {
       // The log shows that what was taken to be loaded first was not.
       const bool is_fault = finding.severity != Severity::Note || finding.code == "needs-preload" ||
