@@ -6,6 +6,7 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "judge/conclusion.h"
 
 namespace willrun {
 namespace {
