@@ -7,6 +7,7 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "model/pep508.h"
+#include "model/pep440.h"
 
 namespace willrun {
 namespace {
@@ -93,10 +94,9 @@ std::vector<Action> Installer::change(const Package& package, const std::string&
 std::vector<Action> Installer::reinstall(const Package& package, InstallOptions::Mode mode) const {
   if (package.installer == InstalledBy::Conda)
     return {Install{conda_, {name_in_conda(package)}, {mode}}};
-  const size_t plus = std::min(package.version.find('+'), package.version.size());
   const std::string requirement =
-      formatted("{}=={}", package.name, package.version.substr(0, plus));
-  const std::string label = package.version.substr(std::min(plus + 1, package.version.size()));
+      formatted("{}=={}", package.name, public_version(package.version));
+  const std::string label(local_label(package.version));
   // PyPI takes no version with a label, so such a one came from another index.
   const std::string index = torch_index_of(package, label);
   if (!package.is_from_index || !is_plain_requirement(requirement) ||

@@ -105,7 +105,7 @@ std::optional<Fix> variant_for_wheels_fix(const PackageContext& context, const s
   const int own = cuda_major(context);
   const KnownPackage* known = context.catalog->package(context.package->name);
   const NvidiaWheel* missing = find_first(rows, [&](const NvidiaWheel& row) {
-    return lower(row.soname) == lower(name) || lower(row.dll) == lower(name);
+    return row.holds(name);
   });
   const auto is_its_own = [&](const NvidiaWheel& row) {
     return row.cuda == own && is_installed(row);
@@ -143,7 +143,7 @@ std::string requirement_for_cudnn_8(const PackageContext& context) {
 std::string requirement_for(const PackageContext& context, const std::string& name) {
   std::vector<const NvidiaWheel*> rows;
   for (const NvidiaWheel& row : context.catalog->nvidia_wheels) {
-    if (lower(row.soname) == lower(name) || lower(row.dll) == lower(name)) rows.push_back(&row);
+    if (row.holds(name)) rows.push_back(&row);
   }
   if (rows.empty()) return name == "libcudnn.so.8" ? requirement_for_cudnn_8(context) : "";
   const auto is_absent = [&](const std::string& wheel) {
@@ -482,7 +482,7 @@ std::vector<Action> search_release_for_torch(const PackageContext& context) {
   });
   const std::vector<std::string> requirements = {
       formatted("{}{}{}", package.name, is_ahead ? "<" : ">", package.version),
-      formatted("torch=={}", torch->version.substr(0, torch->version.find('+')))};
+      formatted("torch=={}", public_version(torch->version))};
   // A version with a label came from another index.
   if (!std::ranges::all_of(requirements, is_plain_requirement)) return {};
   return {Installer(environment, package).install(requirements)};

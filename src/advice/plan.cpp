@@ -63,7 +63,7 @@ Fix joint_fix(const std::vector<std::string>& pinning, const PythonEnvironment& 
   return {formatted("Use {} that cover {}. {} {} torch {}, so changing torch alone will not help",
                     wanted, device.arch, list_in_words(pinning),
                     pinning.size() == 1 ? "pins" : "pin",
-                    torch.version.substr(0, torch.version.find('+')))};
+                    public_version(torch.version))};
 }
 
 void change_torch_with_its_users(std::vector<Finding>& findings,

@@ -8,6 +8,7 @@
 #include "base/collections.h"
 #include "base/format.h"
 #include "base/paths.h"
+#include "catalog/gpu_files.h"
 #include "judge/alternatives.h"
 #include "judge/host_judge.h"
 #include "judge/judge.h"
@@ -165,6 +166,24 @@ void Checker::add_build(Artifact artifact) {
   for (const Machine& mac : macs_) add_results(artifact, mac);
 }
 
+bool Checker::add_plug_ins(const Artifact& program) {
+  const FileTree& files = *target_.files;
+  const auto is_for_gpus = [&](const BinaryFile& file) {
+    return has_to_do_with_gpus(file, *catalog_);
+  };
+  if (kind_of_build(program, files) != BuildKind::File || !program.files.front().is_program ||
+      is_for_gpus(program.files.front()))
+    return false;
+  const std::string folder = private_library_folder(program.path, files);
+  if (folder.empty()) return false;
+  Artifact plug_ins = read_artifact(files, folder, *catalog_, {.sought = target_.cpu_lacks});
+  if (std::ranges::none_of(plug_ins.files, is_for_gpus)) return false;
+  const size_t first = report_.results.size();
+  add_build(std::move(plug_ins));
+  for (Result& result : std::span(report_.results).subspan(first)) result.path = program.path;
+  return true;
+}
+
 void Checker::add_environment(PythonInstall install, const PackageSelection& selection,
                               const Target& target) {
   const PythonEnvironment environment = read_environment(install, selection, target, *catalog_);
@@ -203,7 +222,7 @@ void Checker::add_path(const std::string& path, const Progress& progress) {
       };
       Artifact artifact = read(watch_for_packed_environment());
       if (!artifact.is_cut_short) {
-        add_build(std::move(artifact));
+        if (!add_plug_ins(artifact)) add_build(std::move(artifact));
       } else if (!add_packed_environment(path, selection, progress)) {
         add_build(read({}));
       }

@@ -50,8 +50,8 @@ class Checker {
   void add_environment(PythonInstall install, const PackageSelection& selection,
                        const Target& target);
 
-  /// What any of the machines' CPUs lacks.
-  [[nodiscard]] CpuFeatures cpu_lacks() const { return target_.cpu_lacks; }
+  /// The request's, with what the machines' systems and CPUs lack.
+  [[nodiscard]] const Target& target() const { return target_; }
 
   [[nodiscard]] const std::vector<Machine>& machines() const { return report_.machines; }
   /// The report so far. Its machines, groups and `survey` are known from the start.
@@ -67,12 +67,14 @@ class Checker {
   /// A wheel is most likely meant for the Python that is in use.
   void take_active_python();
   void add_build(Artifact artifact);
+  /// Returns false, having added nothing, unless it is a program whose GPU code is in plug-ins.
+  bool add_plug_ins(const Artifact& program);
   void add_results(const Artifact& artifact, const Machine& machine);
   void find_rocm_installs(const std::string& application);
 
   const CheckRequest* request_;
   const Catalog* catalog_;
-  Target target_;  // the request's, with what the machines' CPUs lack
+  Target target_;
   CheckReport report_;
   std::vector<Machine> judged_;  // the first of each group, or those of a survey
   std::vector<Machine> macs_;    // a survey adds them only for what is built for Macs

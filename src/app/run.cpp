@@ -139,11 +139,9 @@ class RunJudge {
       if (each.install.kind == EnvironmentKind::Conda) homes.push_back(each.install.prefix);
       if (is_wanted || has_stopped_package_file(each)) add_environment(checker, std::move(each));
     }
-    Target target = settings.target;
-    target.cpu_lacks = checker.cpu_lacks();
     const Artifact rest = read_watched_files(
         std::string(base_name(process ? process->program : request_->command.front())),
-        run.programs, {.vendors = vendors_of(checker.machines()), .judged_folders = homes}, target,
+        run.programs, {.vendors = vendors_of(checker.machines()), .judged_folders = homes}, checker.target(),
         *catalog_);
     // Beside packages, a system library that merely links a GPU's API, as FFmpeg does, is no build.
     const auto counts = [&](const BinaryFile& file) {
@@ -162,8 +160,7 @@ class RunJudge {
   }
 
   void add_environment(Checker& checker, UsedEnvironment used) {
-    Target target = target_of(*used.program, request_->check.target);
-    target.cpu_lacks = checker.cpu_lacks();
+    Target target = target_of(*used.program, checker.target());
     target.mapped = used.use.loaded;
     // This machine's driver, or a stub of one, says nothing of another's.
     std::erase_if(target.mapped,

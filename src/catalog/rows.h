@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "base/version.h"
 #include "model/machine.h"
 
@@ -148,6 +149,10 @@ struct NvidiaWheel {
   std::string soname;
   std::string dll;
   std::string wheel;
+
+  [[nodiscard]] bool holds(std::string_view name) const {
+    return lower(soname) == lower(name) || lower(dll) == lower(name);
+  }
 };
 
 struct OpenedByName {

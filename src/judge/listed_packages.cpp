@@ -13,17 +13,10 @@
 #include "base/text.h"
 #include "judge/packages/environment_judge.h"
 #include "judge/packages/torch.h"
+#include "model/pep440.h"
 
 namespace willrun {
 namespace {
-
-std::string_view label_in(std::string_view version) {
-  return version.substr(std::min(version.find('+'), version.size() - 1) + 1);
-}
-
-std::string_view release_in(std::string_view version) {
-  return version.substr(0, version.find('+'));
-}
 
 /// "12.1" for "121", as labels spell a CUDA.
 std::string dotted_cuda(std::string_view digits) {
@@ -38,7 +31,7 @@ std::optional<TorchBuild> labelled_build(const ListedPackage& package) {
   };
   if (package.version.empty()) return std::nullopt;
   std::vector<std::string_view> words = split(package.conda_build, "_");
-  words.insert(words.begin(), label_in(package.version));
+  words.insert(words.begin(), local_label(package.version));
   for (std::string_view word : words) {
     if (word == "cpu" || word.starts_with("cpu.")) return TorchBuild{};
     if (word == "xpu") return TorchBuild{Vendor::Intel};
@@ -190,10 +183,10 @@ std::optional<Finding> companion_fault(const ListedPackage& companion, const std
     return name == "torchvision" ? row.torchvision : row.torchaudio;
   };
   const TorchRelease* wanted = find_first(catalog.torch_releases, [&](const TorchRelease& row) {
-    return row.version == release_in(torch->version) && !companion_of(row).empty();
+    return row.version == public_version(torch->version) && !companion_of(row).empty();
   });
   // A build of one's own may call itself anything.
-  const bool is_release = Version::parse(release_in(companion.version)).has_value();
+  const bool is_release = Version::parse(public_version(companion.version)).has_value();
   if (wanted != nullptr && is_release &&
       series(companion.version) != series(companion_of(*wanted))) {
     return fault(Code::AbiMismatch,

@@ -240,6 +240,20 @@ std::string folder_of_build(const Artifact& artifact, const FileTree& files) {
                                         : parent_path(files.path_in_real_folder(artifact.path));
 }
 
+std::string private_library_folder(const std::string& program, const FileTree& files) {
+  const std::string real = files.real_path(program);
+  std::string_view name = base_name(real);
+  consume_suffix(name, ".exe");
+  const std::string home = parent_path(real);
+  for (const std::string& prefix : {parent_path(home), home}) {
+    for (const char* lib : {"lib", "lib64", "libexec"}) {
+      std::string folder = join_path(join_path(prefix, lib), name);
+      if (files.is_folder(folder)) return folder;
+    }
+  }
+  return {};
+}
+
 void complete_as_carried(Artifact& artifact, const FileTree& files) {
   add_carried_needs(artifact);
   if (kind_of_build(artifact, files) == BuildKind::Archive) {

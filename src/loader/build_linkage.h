@@ -12,6 +12,10 @@ BuildKind kind_of_build(const Artifact& artifact, const FileTree& files);
 /// The real folder that a build is, or that its lone file lies in.
 std::string folder_of_build(const Artifact& artifact, const FileTree& files);
 
+/// PREFIX/lib/NAME for the program PREFIX/bin/NAME, where it keeps what it loads as it runs. Empty
+/// if there is no such folder.
+std::string private_library_folder(const std::string& program, const FileTree& files);
+
 /// An application that chooses among builds, and then loads the one that it chose.
 struct Application {
   std::vector<std::string> library_folders;  // besides the folder that the build lies in

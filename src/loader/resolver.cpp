@@ -24,6 +24,13 @@
 namespace willrun {
 namespace {
 
+/// As auditwheel makes libcudnn-74a4c495.so.9.1.0 of libcudnn.so.9.
+bool is_renamed_copy(const std::string& name, const std::string& soname) {
+  const size_t suffix = soname.find(".so");
+  return suffix != std::string::npos && library_stem(name) == library_stem(soname) &&
+         matches_pattern(name + ".", "*-*" + soname.substr(suffix) + ".*");
+}
+
 LibraryRequest request_for(const SearchContext& context, const LibraryName& name,
                            const SearchHints& hints) {
   LibraryRequest request{
@@ -100,11 +107,13 @@ std::vector<NeededLibrary> Resolver::needs_of(const ResolvedLibrary& file) {
   }
   const std::string own_name =
       lower(library.is_windows() ? base_name(library.path) : library.layout.soname);
-  const OpenedByName* parts = find_first(catalog_->opened_by_name,
-                                         [&](const auto& row) { return row.library == own_name; });
+  const OpenedByName* parts = find_first(catalog_->opened_by_name, [&](const auto& row) {
+    return row.library == own_name || is_renamed_copy(own_name, row.library);
+  });
   if (parts == nullptr) return needs;
+  // A wheel that carries the library without its parts uses it for only some of its work.
   for (const std::string& part : parts->required)
-    needs.push_back({.name = &name(part), .by_name = true});
+    needs.push_back({.name = &name(part), .optional = parts->library != own_name, .by_name = true});
   for (const std::string& part : parts->optional)
     needs.push_back({.name = &name(part), .optional = true, .by_name = true});
   for (const std::string& part : parts->later) {

@@ -28,6 +28,17 @@ struct PackageVersion {
   bool operator==(const PackageVersion& other) const;
 };
 
+/// "2.8.0" of "2.8.0+cu128".
+inline std::string_view public_version(std::string_view version) {
+  return version.substr(0, version.find('+'));
+}
+
+/// "cu128" of "2.8.0+cu128"; empty where it has none.
+inline std::string_view local_label(std::string_view version) {
+  const size_t plus = version.find('+');
+  return plus == std::string_view::npos ? std::string_view() : version.substr(plus + 1);
+}
+
 /// Whether an installed version meets specifiers such as ">=1.2,!=1.3.*" (pre-releases allowed, as
 /// `pip check` does). Empty where either cannot be parsed.
 std::optional<bool> satisfies(std::string_view version, std::string_view specifiers);

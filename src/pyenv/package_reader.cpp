@@ -72,7 +72,7 @@ bool shows_broken_install(const BinaryFile& file, const Package& package,
                           const PythonEnvironment& environment, const Catalog& catalog) {
   const auto is_removed = [&](const std::string& name) {
     return std::ranges::any_of(catalog.nvidia_wheels, [&](const NvidiaWheel& row) {
-      if (lower(row.soname) != lower(name) && lower(row.dll) != lower(name)) return false;
+      if (!row.holds(name)) return false;
       const Package* wheel = environment.find(row.wheel);
       return wheel != nullptr ? contains(wheel->libraries, true, &RecordedFile::lost)
                               : environment.is_required_by(package, row.wheel);

@@ -280,3 +280,12 @@ def test_a_bug_report_holds_none_of_the_command():
     ).stderr
     assert "cudaErrorNoDevice" in errors
     assert not any(secret in errors for secret in ("hf_abc", "hunter2"))
+
+
+def test_a_package_without_gpu_code_is_held_to_the_named_system(real_venv):
+    source = "#include <unistd.h>\nint work() { return close_range(9, 9, 0); }"  # of glibc 2.34
+    install(real_venv, "plain", main=link(real_venv.site / "plain/libmain.so", source))
+    install(real_venv, "k", main=link(real_venv.site / "k/libmain.so", targets="sm_90"))
+    for system, verdict in (("rhel8", "fails"), ("ubuntu24.04", "runs")):
+        flags = (*ON_H100, "--os", system)
+        assert Watched(real_venv.python, "-c", "import plain, k", flags=flags).verdicts == [verdict]

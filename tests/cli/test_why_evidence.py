@@ -8,7 +8,8 @@ import pytest
 
 from support import formats as f
 from support.environments import MODULE, TORCH_28
-from support.program import ROOT, SHARED, run, run_json
+from support.linked import link, require_absent
+from support.program import ROOT, SHARED, check, run, run_json
 
 NO_IMAGE = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
 
@@ -154,3 +155,25 @@ def test_the_shared_secrets():
         pytest.skip("the shared folder with the cases is absent")
     printed = run("why", SHARED / "cases/secrets.log", "--format", "markdown").stdout
     assert (printed.count("means"), "FAKE" in printed) == (3, False)
+
+
+def test_a_program_is_judged_by_the_back_ends_in_its_own_library_folder(tmp_path):
+    program = link(tmp_path / "bin/server", "int main() {}")
+    assert check(program, "h100").verdict == "cpu-only"
+    link(tmp_path / "lib/server/cuda_v12/libback.so", targets="sm_80 sm_90")
+    answer = check(program, "h100")
+    assert (answer.verdict, answer.result["path"]) == ("runs", str(program))
+    assert causes(NO_IMAGE, "--in", program, "--on", "t4") == ["cuda_v12/libback.so"]
+
+
+def test_a_renamed_cudnn_still_opens_its_parts(venv):
+    require_absent("libcudnn_ops.so.9")
+    name = "libcudnn-74a4c495.so.9.1.0"
+    module = f.cuda_library("sm_90", needed=[name], runpath="$ORIGIN/../speech.libs")
+    files = {f"speech/_ext.{MODULE}": module, f"speech.libs/{name}": f.elf(soname=name)}
+    venv.install("speech", "1", files | {"speech/__init__.py": "from . import _ext"})
+    assert venv.answer("h100").verdict == "runs"
+    log = "Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so.9, libcudnn_ops.so}"
+    assert "libcudnn_ops.so.9, which is not found" in " ".join(
+        run("why", "--in", venv, "--on", "h100", input=log).stdout.split()
+    )
