@@ -16,8 +16,9 @@ constexpr std::string_view kPastedPackages = "the pasted packages";
 
 }  // namespace
 
-PastedReport::PastedReport(std::string_view log, std::optional<PythonInstall>& python,
-                           CheckRequest& request, const Catalog& catalog)
+PastedReport::PastedReport(std::string_view log, bool names_environment,
+                           std::optional<PythonInstall>& python, CheckRequest& request,
+                           const Catalog& catalog)
     : catalog_(&catalog) {
   MachineRequest& wanted = request.machines;
   // Every machine has a /usr/lib/python3, so only another environment proves a log to be from here.
@@ -29,12 +30,20 @@ PastedReport::PastedReport(std::string_view log, std::optional<PythonInstall>& p
   Machine machine = pasted_machine(said.capture, catalog, std::string(kPastedMachine));
   host_ = machine.host;
   const bool lists_packages = request.paths.empty() && is_worth_judging(said.packages, catalog);
-  if (may_take_machine && (!machine.devices.empty() || lists_packages)) {
+  const bool may_be_foreign = request.paths.empty() && !python;
+  const std::string& os = host_.platform.os;
+  const bool is_foreign =
+      may_be_foreign && (said.is_report || (!os.empty() && os != request.target.platform.os));
+  const bool says_much = !machine.devices.empty() || lists_packages || is_foreign;
+  if (may_take_machine && (says_much || (may_be_foreign && names_environment))) {
     // Far more is known of this machine than a text can say, if it is the one.
     machines_ = find_machines(wanted, catalog);
     wanted.found = &machines_;
+    const Machine& here = machines_.machines.front();
     const bool is_shown = !machine.devices.empty() || python.has_value();
-    has_machine_ = !is_shown || !may_be_same_machine(machine, machines_.machines.front());
+    // An environment that is not here may be in a container, which matters only beside a GPU.
+    has_machine_ =
+        says_much ? !is_shown || !may_be_same_machine(machine, here) : here.devices.empty();
   }
   if (has_machine_) {
     assume_host(machine, wanted.host, catalog);
@@ -66,6 +75,14 @@ void PastedReport::complete(CheckReport& check) const {
     check.environments.push_back(std::move(install));
     set_shells(check);
   }
+  if (is_blank()) {
+    check.findings.push_back(
+        {.code = Code::TakenFromText,
+         .message = "the text seems to be from another machine, which it does not describe, so "
+                    "nothing was checked. If it is from this one, add --on here",
+         .subject = "the machine"});
+    return;
+  }
   std::vector<std::string> taken;
   if (has_machine_) taken.emplace_back("the machine");
   if (packages_) taken.emplace_back("the packages");
@@ -79,6 +96,7 @@ void PastedReport::complete(CheckReport& check) const {
 void PastedReport::name_source(std::vector<Recognition>& recognised) const {
   if (!has_machine_) return;
   for (Recognition& error : recognised) {
+    if (is_blank() && error.causes.empty()) error.checked = false;
     for (Finding& cause : error.causes) {
       if (cause.package.empty()) cause.message.insert(0, formatted("on {}, ", kPastedMachine));
     }

@@ -9,10 +9,10 @@ namespace willrun {
 class PastedReport {
  public:
   /// Decides what to take from `log`, and points `request` at its machine, so it must outlive that.
-  /// `python` is the environment here that the log's traceback names. It is reset if it only
-  /// happens to have the same path.
-  PastedReport(std::string_view log, std::optional<PythonInstall>& python, CheckRequest& request,
-               const Catalog& catalog);
+  /// `python` is the environment that the log's traceback names, if it names one and that is here.
+  /// It is reset if it only happens to have the same path.
+  PastedReport(std::string_view log, bool names_environment, std::optional<PythonInstall>& python,
+               CheckRequest& request, const Catalog& catalog);
   PastedReport(const PastedReport&) = delete;
   PastedReport(PastedReport&&) = delete;
   PastedReport& operator=(const PastedReport&) = delete;
@@ -29,6 +29,11 @@ class PastedReport {
   void name_source(std::vector<Recognition>& recognised) const;
 
  private:
+  /// Whether the text gave nothing to check.
+  [[nodiscard]] bool is_blank() const {
+    return has_machine_ && !packages_ && machines_.machines.front().devices.empty();
+  }
+
   const Catalog* catalog_;
   DevicesReport machines_;
   bool has_machine_ = false;

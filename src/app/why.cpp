@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "catalog/gpu_files.h"
 #include "explain/confirmation.h"
+#include "explain/error_cases.h"
 #include "judge/judge.h"
 #include "judge/link_findings.h"
 #include "loader/build_linkage.h"
@@ -108,6 +109,24 @@ void look_in_caches(WhyReport& report, const LogFacts& log, const CheckRequest& 
   confirm(report.recognised, cached, log, false, catalog);
 }
 
+/// Where no build was judged, the GPU alone still says which builds could run on it.
+void advise_by_gpu(WhyReport& report, const Catalog& catalog) {
+  const CheckReport& check = report.check;
+  const auto is_decided = [](const Result& each) { return each.verdict() != Verdict::Unknown; };
+  if (check.machines.size() != 1 || std::ranges::any_of(check.results, is_decided)) return;
+  const std::vector<Device>& devices = check.machines.front().devices;
+  const auto differs = [&](const Device& each) { return each.arch != devices.front().arch; };
+  if (devices.empty() || std::ranges::any_of(devices, differs)) return;
+  for (Recognition& each : report.recognised) {
+    const KnownError& error = *std::ranges::find(catalog.errors, each.id, &KnownError::id);
+    const bool lacks_code = error.packages.empty() && !error.confirmed_by.empty() &&
+                            error.confirmed_by.front() == Code::NoCodeForDevice;
+    if (lacks_code && each.causes.empty() && each.case_id.empty() &&
+        error.vendor.value_or(devices.front().vendor) == devices.front().vendor)
+      advise_for_device(each, devices.front(), catalog);
+  }
+}
+
 }  // namespace
 
 void look_for_missing_libraries(WhyReport& report, const CheckRequest& request,
@@ -148,7 +167,8 @@ WhyReport why(WhyRequest request, const Catalog& catalog) {
   report.recognised = log.recognised;
   failed.back_ends = log.back_ends;
   if (!process) python = find_python_around_any(log.package_files, failed.target);
-  const PastedReport pasted(request.log.value_or(""), python, failed, catalog);
+  const PastedReport pasted(request.log.value_or(""), !log.package_files.empty(), python, failed,
+                            catalog);
   // That the active environment is the one that failed is only a guess.
   const bool is_guess = failed.paths.empty() && !process && !python && !pasted.is_used();
   if (is_guess && !log.is_from_native_program) python = find_active_python(failed.target);
@@ -172,6 +192,7 @@ WhyReport why(WhyRequest request, const Catalog& catalog) {
   pasted.name_source(report.recognised);
   if (!pasted.has_packages()) look_for_missing_libraries(report, failed, catalog);
   if (!pasted.is_used()) look_in_caches(report, log, failed, catalog);
+  advise_by_gpu(report, catalog);
   conclude(report);
   return report;
 }

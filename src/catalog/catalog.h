@@ -37,6 +37,7 @@ struct Catalog {
   std::vector<BuildSetting> build_settings;
   std::vector<KnownFault> known_faults;
   std::vector<KnownError> errors;
+  std::vector<ErrorCase> error_cases;
   std::vector<Distribution> distributions;
   std::vector<ToolValues> tool_values;
   std::vector<CpuModel> cpus;

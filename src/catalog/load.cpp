@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "catalog/error_rows.h"
 #include "catalog/fix_rows.h"
 #include "catalog/hardware_rows.h"
 #include "catalog/software_rows.h"
@@ -121,6 +122,7 @@ Catalog Catalog::load(const Overlay& overlay) {
   refuse_unknown_tables(overlay);
   Catalog catalog = load_all_but_errors(overlay);
   load_table(catalog.errors, "errors", "id", overlay, to_known_error);
+  load_table(catalog.error_cases, "error-cases", "id", overlay, to_error_case);
   return catalog;
 }
 

@@ -270,12 +270,27 @@ struct KnownError {
   std::string id;
   std::vector<std::string> patterns;
   bool is_fallback = false;           // the program goes on after it
+  bool is_consequence = false;        // it only reports that something else has failed
   std::optional<Vendor> vendor;       // empty where any vendor's software may give it
   std::vector<std::string> packages;  // patterns of the names of those that alone give it
   std::vector<Code> confirmed_by;
   bool can_be_confirmed = false;
   std::string meaning;
   Fix advice;
+};
+
+/// A narrower reading of an error, for where its subject or the rest of the log settles the cause.
+struct ErrorCase {
+  /// What the catalog is asked about the subject, to word the advice.
+  enum class Lookup : uint8_t { None, Library, CudaTarget, AmdTarget };
+
+  std::string id;
+  std::vector<std::string> errors;
+  std::vector<std::string> subjects;              // patterns; empty for any
+  std::vector<std::vector<std::string>> context;  // the log must hold one pattern of each list
+  std::string meaning;                            // empty to keep the error's
+  Fix advice;
+  Lookup lookup = Lookup::None;
 };
 
 }  // namespace willrun

@@ -30,18 +30,6 @@ std::optional<int> major_offset(const Row& row) {
   return row.flag("major_in_name") == true ? std::optional(0) : std::nullopt;
 }
 
-/// The column `commands` holds `export NAME=VALUE` and `unset NAME`, which every shell has a form
-/// of, and lines for a POSIX shell.
-Action advice_action(std::string_view line) {
-  const auto words = split(line, " =");
-  const bool is_plain = line.find_first_of("\"'\\$`|&;<>()*#") == std::string_view::npos;
-  if (is_plain && words.size() == 3 && words[0] == "export")
-    return SetVariable{std::string(words[1]), std::string(words[2])};
-  if (is_plain && words.size() == 2 && words[0] == "unset")
-    return UnsetVariable{std::string(words[1])};
-  return RunScript{std::string(line)};
-}
-
 }  // namespace
 
 Distribution to_distribution(const Row& row) {
@@ -141,33 +129,6 @@ TorchRelease to_torch_release(const Row& row) {
           .last_python = row.version("last_python"),
           .torchvision = row.optional_text("torchvision"),
           .torchaudio = row.optional_text("torchaudio")};
-}
-
-KnownError to_known_error(const Row& row) {
-  constexpr std::string_view kBetweenCommands = " ;; ";
-  const std::string vendor = row.optional_text("vendor");
-  if (!vendor.empty() && !vendor_from_id(vendor))
-    row.refuse("vendor", "nvidia, amd, intel, apple or -");
-  KnownError error{.id = row.text("id"),
-                   .is_fallback = row.flag("fallback") == true,
-                   .vendor = vendor_from_id(vendor),
-                   .packages = row.list("packages"),
-                   .meaning = row.text("meaning"),
-                   .advice = {row.text("advice")}};
-  for (const std::string& id : row.list("confirmed_by")) {
-    error.can_be_confirmed = true;
-    // An overlay may name a code of a later release.
-    if (const auto code = code_from_id(id)) error.confirmed_by.push_back(*code);
-  }
-  const std::string patterns = row.text("patterns");
-  for (const std::string_view pattern : split(patterns, "|")) error.patterns.emplace_back(pattern);
-  const std::string commands = row.optional_text("commands");
-  for (std::string_view rest = commands; !rest.empty();) {
-    const size_t end = std::min(rest.find(kBetweenCommands), rest.size());
-    error.advice.actions.push_back(advice_action(rest.substr(0, end)));
-    rest.remove_prefix(std::min(end + kBetweenCommands.size(), rest.size()));
-  }
-  return error;
 }
 
 }  // namespace willrun

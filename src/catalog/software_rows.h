@@ -14,7 +14,6 @@ ToolValues to_tool_values(const Row& row);
 KnownPackage to_known_package(const Row& row);
 CpuBuild to_cpu_build(const Row& row);
 TorchRelease to_torch_release(const Row& row);
-KnownError to_known_error(const Row& row);
 Distribution to_distribution(const Row& row);
 CpuModel to_cpu_model(const Row& row);
 

@@ -6,12 +6,11 @@
 
 #include "base/collections.h"
 #include "base/encoding.h"
-#include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "catalog/variants.h"
+#include "explain/error_cases.h"
 #include "explain/json_log.h"
-#include "explain/suppliers.h"
 
 namespace willrun {
 namespace {
@@ -36,26 +35,7 @@ std::string quote_of(std::string_view pattern, std::string_view subject) {
   std::string quote;
   for (const std::string_view piece : split(pattern, "*"))
     quote.append(quote.empty() ? "" : " ... ").append(trim(piece));
-  if (const size_t mark = quote.find(kSubject); mark != std::string::npos) {
-    const std::string_view name = base_name(subject);
-    const bool is_plain = std::ranges::all_of(name, [](char c) {
-      return is_letter(c) || is_digit(c) || std::string_view("_.-+").find(c) != std::string::npos;
-    });
-    quote.replace(mark, kSubject.size(), is_plain ? name : "...");
-  }
-  return quote;
-}
-
-Fix advice_for(const KnownError& error, std::string_view subject, const Catalog& catalog) {
-  for (const KnownFault& fault : catalog.known_faults) {
-    if (fault.lacks.empty() || !contains(fault.errors, error.id)) continue;
-    if (matches_pattern(base_name(subject), fault.lacks))
-      return {formatted("{}. The usual cause is that {}", fault.fix.text, fault.fault)};
-  }
-  // In the other errors about a library, it is present and something that it needs is not.
-  if (error.id != "library-not-found") return error.advice;
-  std::string text = advice_for_missing(subject, catalog);
-  return text.empty() ? error.advice : Fix{std::move(text)};
+  return with_subject(quote, subject);
 }
 
 /// The part of a line around the error that starts `at`.
@@ -243,13 +223,16 @@ std::vector<Recognition> Log::recognise(const Catalog& catalog) const {
             .quote = quote_of(pattern, hit.subject),
             .subject = hit.subject,
             .meaning = error.meaning,
-            .advice = advice_for(error, hit.subject, catalog),
-            .is_fallback = error.is_fallback};
+            .advice = error.advice,
+            .is_fallback = error.is_fallback,
+            .is_consequence = error.is_consequence};
       }
     }
   }
   std::vector<Recognition> in_order;
   in_order.reserve(found.size());
+  const auto holds = [&](const std::string& pattern) { return !find(pattern).empty(); };
+  for (auto& [offset, recognition] : found) narrow(recognition, holds, catalog);
   for (auto& [offset, recognition] : found) in_order.push_back(std::move(recognition));
   return in_order;
 }

@@ -76,18 +76,33 @@ std::optional<TorchBuild> listed_torch_build(ListedPackage& torch, const Package
   return std::nullopt;
 }
 
-/// Where the platform is not known, a target counts if the build for any platform has it.
+/// Empty where they do not settle the answer, as when it depends on a platform that is not known.
 std::vector<std::string> published_targets(const std::string& version, const Machine& machine,
                                            const Catalog& catalog) {
   const Platform& platform = machine.host.platform;
   const auto is_its_platform = [&](const std::string& each) {
     return each.starts_with(platform.os) && each.ends_with(platform.cpu);
   };
+  const auto has_generation = [&](const TorchRelease& row, const Device& device) {
+    const auto arch = CudaArch::parse(device.arch);
+    return std::ranges::any_of(row.targets, [&](const std::string& each) {
+      return arch && CudaArch::parse(each).value_or(CudaArch{}).major() == arch->major();
+    });
+  };
   std::vector<std::string> targets;
+  const TorchRelease* first = nullptr;
   for (const TorchRelease& row : catalog.torch_releases) {
-    if (version == formatted("{}+{}", row.version, row.variant) &&
-        std::ranges::any_of(row.platforms, is_its_platform))
-      append(targets, row.targets);
+    if (version != formatted("{}+{}", row.version, row.variant) ||
+        std::ranges::none_of(row.platforms, is_its_platform))
+      continue;
+    if (first == nullptr) first = &row;
+    // Arm machines say that they are, and their builds leave out most generations.
+    const bool is_likely = row.platforms != std::vector<std::string>{"linux-aarch64"};
+    const auto differs = [&](const Device& each) {
+      return has_generation(row, each) != has_generation(*first, each);
+    };
+    if (is_likely && std::ranges::any_of(machine.devices, differs)) return {};
+    append(targets, row.targets);
   }
   drop_duplicates(targets);
   // The table leaves these out of some builds that have code for them.

@@ -51,15 +51,22 @@ struct PickReport {
 /// An error that a log holds.
 struct Recognition {
   std::string id;
-  size_t line = 0;  // counted from 1
+  std::string case_id;  // of the narrower reading that the log allows, if there is one
+  size_t line = 0;      // counted from 1
   std::string excerpt;
   std::string quote;    // only the words that are known to be the error's, and so hold no secret
   std::string subject;  // the library or symbol that it names
   std::string meaning;
   Fix advice;                   // for where nothing confirms it
   bool is_fallback = false;     // the program goes on after it
+  bool is_consequence = false;  // it only reports that something else has failed
   bool checked = false;         // whether this machine could have confirmed it
   std::vector<Finding> causes;  // what does
+
+  /// Whether another error of the log is likely to say more.
+  [[nodiscard]] bool only_follows() const {
+    return is_consequence && causes.empty() && case_id.empty();
+  }
 };
 
 struct WhyReport {

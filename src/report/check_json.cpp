@@ -58,6 +58,7 @@ Json candidate_json(const Candidate& candidate) {
 
 Json recognition_json(const Recognition& error) {
   return {{"id", text(error.id)},
+          {"case", text_or_null(error.case_id)},
           {"line", error.line},
           {"excerpt", text(error.excerpt)},
           {"subject", text_or_null(error.subject)},

@@ -43,23 +43,45 @@ void write_causes(Page& page, const Recognition& error, const CheckReport& check
     }
     write_findings(page, {"cause", Ink::Red}, causes, &written);
     if (!causes.front().fixes.empty()) return;
-  } else if (error.checked) {
+  } else if (error.checked && error.case_id.empty()) {
     page.labelled({"unknown", Ink::Yellow},
                   formatted("willrun found no cause of it in {}", what_was_checked(check)));
   }
   write_fix(page, "try", error.advice);
 }
 
+/// The errors of which the same is to be said. Those that only follow from others come last.
+std::vector<std::vector<const Recognition*>> group_errors(const std::vector<Recognition>& errors) {
+  std::vector<std::vector<const Recognition*>> groups;
+  for (const Recognition& error : errors) {
+    auto* group = find_first(groups, [&](const std::vector<const Recognition*>& each) {
+      const Recognition& first = *each.front();
+      return first.meaning == error.meaning && first.advice == error.advice &&
+             first.causes == error.causes;
+    });
+    (group != nullptr ? *group : groups.emplace_back()).push_back(&error);
+  }
+  std::ranges::stable_partition(groups,
+                                [](const auto& each) { return !each.front()->only_follows(); });
+  return groups;
+}
+
 /// One fault often gives several errors, and its causes are told once.
 void write_errors(Page& page, const WhyReport& report, bool is_public, std::vector<Fix>& written) {
   std::vector<Finding> told;
   const auto is_told = [&](const Finding& each) { return contains(told, each); };
-  for (const Recognition& error : report.recognised) {
+  const auto groups = group_errors(report.recognised);
+  for (const auto& group : groups) {
     page.gap();
-    page.line({{formatted("line {}", error.line), Ink::Dim},
-               {is_public ? error.quote : error.excerpt, Ink::Bold}});
+    for (const Recognition* each : group) {
+      page.line({{formatted("line {}", each->line), Ink::Dim},
+                 {is_public ? each->quote : each->excerpt, Ink::Bold}});
+    }
+    const Recognition& error = *group.front();
     page.labelled({"means"}, error.meaning);
-    if (!error.causes.empty() && std::ranges::all_of(error.causes, is_told)) {
+    if (error.only_follows() && !groups.front().front()->only_follows()) {
+      page.labelled({"cause", Ink::Red}, "most likely the error above");
+    } else if (!error.causes.empty() && std::ranges::all_of(error.causes, is_told)) {
       page.labelled({"cause", Ink::Red}, "the same as above");
     } else {
       write_causes(page, error, report.check, written);

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/collections.h"
-#include "base/encoding.h"
 #include "base/text.h"
 
 namespace willrun::pasted {
@@ -112,8 +111,7 @@ std::vector<std::vector<size_t>> by_first_byte(std::span<const std::string_view>
 
 }  // namespace
 
-std::string plain_text(std::string_view bytes) {
-  const std::string decoded = decode_log(bytes);
+std::string plain_text(std::string_view decoded) {
   std::string plain;
   plain.reserve(decoded.size() + 1);
   bool is_line_start = true;

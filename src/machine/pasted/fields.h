@@ -11,7 +11,7 @@ namespace willrun::pasted {
 
 /// The text as its tool printed it, less all that a paste may change: there are no empty lines,
 /// no markup and no runs of spaces, and no space comes before a colon or at either end of a line.
-std::string plain_text(std::string_view bytes);
+std::string plain_text(std::string_view decoded);
 
 /// One place where a label was found. Each part is cut to a length that real ones do not reach.
 struct Field {

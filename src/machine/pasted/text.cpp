@@ -1,17 +1,22 @@
 #include "machine/pasted/text.h"
 
 #include "base/collections.h"
+#include "base/encoding.h"
 #include "base/text.h"
 #include "machine/pasted/fields.h"
 
 namespace willrun {
 
 PastedText read_pasted_text(std::string_view bytes) {
-  const std::string text = pasted::plain_text(bytes);
-  PastedText said{.packages = pasted::read_packages(text)};
+  const std::string log = decode_log(bytes);
+  const std::string text = pasted::plain_text(log);
+  PastedText said{.packages = pasted::read_packages(text),
+                  .is_report = pasted::reads_as_report(log)};
   host::Record host;
   pasted::read_host(text, host);
   pasted::read_gpus(text, said.capture, host);
+  if (said.is_report && said.capture.all(pasted::kGpuSource).empty())
+    pasted::read_mentioned_gpu(text, said.capture);
   said.capture.add(pasted::kHostSource) = std::move(host);
   return said;
 }

@@ -15,6 +15,7 @@ struct PastedText {
   /// that a GPU is listed. `interpret` makes a machine of it.
   host::Capture capture;
   PackageList packages;
+  bool is_report = false;  // somebody wrote it, so it is more than a program's output
 };
 
 /// Takes any bytes, in time that is linear in them.
@@ -25,9 +26,14 @@ namespace pasted {
 inline constexpr std::string_view kHostSource = "pasted";
 inline constexpr std::string_view kGpuSource = "pasted_gpus";
 
+/// Whether a log, as `decode_log` gives it, has an issue's markup or a person's sentences.
+bool reads_as_report(std::string_view log);
+
 // The readers of `plain_text`. Of two values for one thing, each keeps the first.
 void read_gpus(std::string_view text, host::Capture& capture, host::Record& host);
 void read_host(std::string_view text, host::Record& host);
+/// For a text with no listing: the GPU that its sentences name, if they name only one.
+void read_mentioned_gpu(std::string_view text, host::Capture& capture);
 PackageList read_packages(std::string_view text);
 
 void set_once(host::Record& record, std::string_view key, std::string_view value);
