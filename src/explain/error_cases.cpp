@@ -155,11 +155,12 @@ void narrow(Recognition& error, const std::function<bool(const std::string&)>& l
     auto reading = look_up(row, name, catalog);
     if (!reading) continue;
     error.case_id = row.id;
-    if (!reading->meaning.empty()) error.meaning = with_subject(reading->meaning, name);
+    if (!reading->meaning.empty()) error.meaning = std::move(reading->meaning);
     error.advice = std::move(reading->advice);
-    error.advice.text = with_subject(error.advice.text, name);
-    return;
+    break;
   }
+  error.meaning = with_subject(error.meaning, name);
+  error.advice.text = with_subject(error.advice.text, name);
 }
 
 void advise_for_device(Recognition& error, const Device& device, const Catalog& catalog) {
