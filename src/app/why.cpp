@@ -110,7 +110,7 @@ void look_in_caches(WhyReport& report, const LogFacts& log, const CheckRequest& 
 }
 
 /// Where no build was judged, the GPU alone still says which builds could run on it.
-void advise_by_gpu(WhyReport& report, const Catalog& catalog) {
+void advise_by_gpu(WhyReport& report, const LogFacts& log, const Catalog& catalog) {
   const CheckReport& check = report.check;
   const auto is_decided = [](const Result& each) { return each.verdict() != Verdict::Unknown; };
   if (check.machines.size() != 1 || std::ranges::any_of(check.results, is_decided)) return;
@@ -123,7 +123,7 @@ void advise_by_gpu(WhyReport& report, const Catalog& catalog) {
                             error.confirmed_by.front() == Code::NoCodeForDevice;
     if (lacks_code && each.causes.empty() && each.case_id.empty() &&
         error.vendor.value_or(devices.front().vendor) == devices.front().vendor)
-      advise_for_device(each, devices.front(), catalog);
+      advise_for_device(each, devices.front(), !log.is_from_native_program, catalog);
   }
 }
 
@@ -192,7 +192,7 @@ WhyReport why(WhyRequest request, const Catalog& catalog) {
   pasted.name_source(report.recognised);
   if (!pasted.has_packages()) look_for_missing_libraries(report, failed, catalog);
   if (!pasted.is_used()) look_in_caches(report, log, failed, catalog);
-  advise_by_gpu(report, catalog);
+  advise_by_gpu(report, log, catalog);
   conclude(report);
   return report;
 }

@@ -96,8 +96,9 @@ std::pair<const TorchRelease*, const TorchRelease*> torch_builds_for(CudaArch ar
   return {oldest, newest};
 }
 
-std::string advice_for_nvidia(const NvidiaTarget& row, const Catalog& catalog) {
-  const auto [oldest, newest] = torch_builds_for(row.arch, catalog);
+std::string advice_for_nvidia(const NvidiaTarget& row, bool may_be_torch, const Catalog& catalog) {
+  auto [oldest, newest] = torch_builds_for(row.arch, catalog);
+  if (!may_be_torch) oldest = newest = nullptr;
   const std::string target = row.arch.text();
   if (row.tegra) {
     return formatted(
@@ -117,13 +118,15 @@ std::string advice_for_nvidia(const NvidiaTarget& row, const Catalog& catalog) {
   // The table starts long after the first builds for older GPUs.
   const bool is_first =
       oldest != nullptr && oldest->version != catalog.torch_releases.front().version;
-  return formatted(
-      "Install builds with code for {}, which takes CUDA {} or later{}. Compile any extension "
-      "again with TORCH_CUDA_ARCH_LIST={}.{}",
-      target, row.first_cuda.value_or(Version{}).text(),
-      is_first ? formatted(". For PyTorch, the first is {}+{}", oldest->version, oldest->variant)
-               : "",
-      row.arch.major(), row.arch.minor());
+  std::string advice = formatted("Install builds with code for {}, which takes CUDA {} or later",
+                                 target, row.first_cuda.value_or(Version{}).text());
+  if (is_first)
+    advice += formatted(". For PyTorch, the first is {}+{}", oldest->version, oldest->variant);
+  if (may_be_torch) {
+    advice += formatted(". Compile any extension again with TORCH_CUDA_ARCH_LIST={}.{}",
+                        row.arch.major(), row.arch.minor());
+  }
+  return advice;
 }
 
 }  // namespace
@@ -163,9 +166,10 @@ void narrow(Recognition& error, const std::function<bool(const std::string&)>& l
   error.advice.text = with_subject(error.advice.text, name);
 }
 
-void advise_for_device(Recognition& error, const Device& device, const Catalog& catalog) {
+void advise_for_device(Recognition& error, const Device& device, bool may_be_torch,
+                       const Catalog& catalog) {
   if (const NvidiaTarget* row = catalog.nvidia_target(device)) {
-    error.advice = {advice_for_nvidia(*row, catalog)};
+    error.advice = {advice_for_nvidia(*row, may_be_torch, catalog)};
   } else if (auto reading = read_amd_target(device.arch, catalog)) {
     error.advice = std::move(reading->advice);
   }

@@ -20,6 +20,7 @@ void narrow(Recognition& error, const std::function<bool(const std::string&)>& l
             const Catalog& catalog);
 
 /// For missing GPU code in a build that was not seen: says which builds have code for this GPU.
-void advise_for_device(Recognition& error, const Device& device, const Catalog& catalog);
+void advise_for_device(Recognition& error, const Device& device, bool may_be_torch,
+                       const Catalog& catalog);
 
 }  // namespace willrun

@@ -110,8 +110,11 @@ std::string to_text(const WhyReport& report, const TextStyle& style) {
   const bool shows_others = !report.has_process && !report.other_failures.empty();
   if (report.has_log && report.recognised.empty()) {
     page.line({{"willrun recognises no error in this log."}});
-    if (!report.has_process && !shows_others && report.check.results.empty())
-      page.line({{"Run willrun by itself to check this machine and the active environment."}});
+    if (!report.has_process && !shows_others && report.check.results.empty()) {
+      page.line({{contains(report.check.findings, Code::TakenFromText, &Finding::code)
+                      ? "Ask for the output of willrun --format markdown on that machine."
+                      : "Run willrun by itself to check this machine and the active environment."}});
+    }
     if (!report.has_process && !shows_others && !report.check.results.empty())
       page.line({{formatted("It found no failure in {} either.", what_was_checked(report.check))}});
   }

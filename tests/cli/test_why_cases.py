@@ -45,6 +45,7 @@ def test_cases(name):
         (CASES["old-driver-library"][0], "lacks cuTensorMapEncodeTiled"),
         (f"{NO_IMAGE}\nI have an RTX5090D.", "For PyTorch, the first is 2.7.0+cu128"),
         (f"{NO_IMAGE}\nI am on a GTX 1080 Ti", "still have code for sm_61"),
+        (f"{NO_IMAGE}\nHow can I fix it?\nGPU: Zotac RTX 5060 Ti 16GB", "code for sm_120"),
         ("HIP error: invalid device function\nI use an RX 6700 XT", "pass for gfx1030"),
     ],
 )

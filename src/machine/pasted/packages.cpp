@@ -130,7 +130,8 @@ class PackageReader {
 
   /// "name==1.0", "name 1.0", "name: 1.0", conda's "name 1.0 build channel", or "name @ URL".
   void take_row(std::string_view row) {
-    if (consume_prefix(row, "|")) row = trim(row);  // of a Markdown table
+    // Of a Markdown table, or of what uv has installed.
+    if (consume_prefix(row, "|") || consume_prefix(row, "+ ")) row = trim(row);
     const size_t end = std::min(row.find_first_of(" =:|"), row.size());
     const std::string_view name = row.substr(0, end);
     std::string_view rest = row.substr(end);

@@ -57,9 +57,10 @@ bool is_issue_heading(std::string_view line) {
 }  // namespace
 
 bool reads_as_report(std::string_view log) {
-  constexpr std::array kOpenings = {"i am ",  "i'm ",   "i\u2019m ", "i have ",      "i've ",
-                                    "i get ", "i got ", "i tried ",  "i installed ", "i use ",
-                                    "i ran ", "i run ", "i try ",    "i was ",       "i encounter"};
+  constexpr std::array kOpenings = {
+      "i am ",       "i'm ",         "i\u2019m ", "i have ",     "i've ",     "i get ",  "i got ",
+      "i tried ",    "i installed ", "i use ",    "i ran ",      "i run ",    "i try ",  "i was ",
+      "i encounter", "can i ",       "do i ",     "please help", "thank you", "any idea"};
   if (log.size() > kLongestReport) return false;
   const std::vector<std::string_view> lines = split(log, "\r\n");
   // One line is a message that was typed here, and a program marks its own lines with the time.
@@ -75,6 +76,7 @@ bool reads_as_report(std::string_view log) {
 }
 
 void read_mentioned_gpu(std::string_view text, host::Capture& capture) {
+  constexpr uint64_t kAfterAllListings = 1U << 30U;
   std::set<std::string> names;
   for_each_row(text, [&](std::string_view row) {
     // A path or a setting may be named after a GPU that is not there.
@@ -92,7 +94,7 @@ void read_mentioned_gpu(std::string_view text, host::Capture& capture) {
     return is_letter(c) ? static_cast<char>(c - 'a' + 'A') : c;
   });
   capture.add(kGpuSource)
-      .set("listing", 1)
+      .set("listing", kAfterAllListings)
       .set("tool", "prose")
       .set("name", name)
       .set("loose", "yes");

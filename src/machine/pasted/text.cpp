@@ -1,5 +1,7 @@
 #include "machine/pasted/text.h"
 
+#include <algorithm>
+
 #include "base/collections.h"
 #include "base/encoding.h"
 #include "base/text.h"
@@ -15,7 +17,8 @@ PastedText read_pasted_text(std::string_view bytes) {
   host::Record host;
   pasted::read_host(text, host);
   pasted::read_gpus(text, said.capture, host);
-  if (said.is_report && said.capture.all(pasted::kGpuSource).empty())
+  const auto is_loose = [](const host::Record& gpu) { return gpu.has("loose"); };
+  if (said.is_report && std::ranges::all_of(said.capture.all(pasted::kGpuSource), is_loose))
     pasted::read_mentioned_gpu(text, said.capture);
   said.capture.add(pasted::kHostSource) = std::move(host);
   return said;

@@ -32,7 +32,7 @@ bool reads_as_report(std::string_view log);
 // The readers of `plain_text`. Of two values for one thing, each keeps the first.
 void read_gpus(std::string_view text, host::Capture& capture, host::Record& host);
 void read_host(std::string_view text, host::Record& host);
-/// For a text with no listing: the GPU that its sentences name, if they name only one.
+/// For a text with no sure listing: the GPU that its sentences name, if they name only one.
 void read_mentioned_gpu(std::string_view text, host::Capture& capture);
 PackageList read_packages(std::string_view text);
 
