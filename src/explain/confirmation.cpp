@@ -121,7 +121,9 @@ class CauseFinder {
     append(causes, notes);
     std::erase_if(causes, [&](const Finding& each) { return !is_named(each, seen); });
     if (causes.empty()) causes = std::move(faults);
-    if (causes.empty()) {
+    const bool follows_another =
+        error.is_consequence && contains(log_->recognised, false, &Recognition::is_consequence);
+    if (causes.empty() && !follows_another) {
       std::ranges::copy_if(notes, std::back_inserter(causes),
                            [&](const Finding& each) { return may_be_in_use(each, error); });
     }

@@ -289,3 +289,7 @@ def test_a_package_without_gpu_code_is_held_to_the_named_system(real_venv):
     for system, verdict in (("rhel8", "fails"), ("ubuntu24.04", "runs")):
         flags = (*ON_H100, "--os", system)
         assert Watched(real_venv.python, "-c", "import plain, k", flags=flags).verdicts == [verdict]
+
+
+def test_talk_of_a_crash_is_none():
+    assert Watched("sh", "-c", "echo 'a segmentation fault is this'; exit 1").errors == ""

@@ -89,3 +89,9 @@ def test_an_error_that_only_follows_comes_last_and_has_no_advice():
     assert text.startswith("line 2")
     assert text.endswith("most likely the error above")
     assert "try" in said("CUDA backend failed to initialize", "--on", "h100")
+
+
+def test_what_follows_a_name_on_its_line_stays_out_of_a_bug_report():
+    log = f"{NO_IMAGE}\nOS: Ubuntu 22.04 TOKEN=secret\nGPU 0: NVIDIA A100 on node secret7 (x)"
+    text = said(log, "--format", "markdown")
+    assert ("secret" in text, "sm_80" in text, "Ubuntu 22.04" in text) == (False, True, True)

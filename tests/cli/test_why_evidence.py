@@ -177,3 +177,14 @@ def test_a_renamed_cudnn_still_opens_its_parts(venv):
     assert "libcudnn_ops.so.9, which is not found" in " ".join(
         run("why", "--in", venv, "--on", "h100", input=log).stdout.split()
     )
+
+
+def test_an_optional_part_is_no_cause_of_an_error_that_follows_another(venv):
+    require_absent("libnvinfer.so.10")
+    files = {f"ort/_core.{MODULE}": f.cuda_library("sm_90"), "ort/__init__.py": "import ort._core"}
+    extra = f.cuda_library("sm_90", needed=["libnvinfer.so.10"])
+    venv.install("ort", "1", files | {"ort/libextra.so": extra})
+    log, flags = "Failed to create CUDAExecutionProvider", ("--in", venv, "--on", "h100")
+    assert causes(log, *flags) == ["ort/libextra.so"]
+    errors = run_json("why", "-", *flags, input=f"cudaErrorNoDevice\n{log}")["recognised"]
+    assert [each["findings"] for each in errors] == [[], []]

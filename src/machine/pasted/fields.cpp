@@ -183,6 +183,12 @@ std::string_view first_word(std::string_view text) {
   return text;
 }
 
+std::string_view name_alone(std::string_view text) {
+  for (const std::string_view end : {" on ", " at ", " in "}) text = text.substr(0, text.find(end));
+  const size_t mark = text.find_first_of("=@");
+  return trim(mark == std::string_view::npos ? text : text.substr(0, text.rfind(' ', mark) + 1));
+}
+
 std::string_view last_word(std::string_view text) { return text.substr(text.rfind(' ') + 1); }
 
 std::string_view text_after(std::string_view text, std::string_view mark) {

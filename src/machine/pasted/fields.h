@@ -52,6 +52,8 @@ void for_each_row(std::string_view text, const std::function<void(std::string_vi
 /// Without the punctuation that a sentence or a table puts after it.
 std::string_view first_word(std::string_view text);
 std::string_view last_word(std::string_view text);
+/// A name without what follows it on a line that lost its break: "on node7", "TOKEN=...".
+std::string_view name_alone(std::string_view text);
 /// What follows the first `mark`; empty if there is none.
 std::string_view text_after(std::string_view text, std::string_view mark);
 inline bool mentions(std::string_view text, std::string_view part) {

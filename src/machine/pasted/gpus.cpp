@@ -156,7 +156,7 @@ Sighting named_gpu(std::string_view text) {
   std::string_view name = text;
   for (const std::string_view end : {" (", ",", "|", " - ", ":", "\"", "NoGCNArchName"})
     name = name.substr(0, name.find(end));
-  return {.name = std::string(trim(name)), .target = amd_target_in(text_after(text, " ("))};
+  return {.name = std::string(name_alone(name)), .target = amd_target_in(text_after(text, " ("))};
 }
 
 bool is_driver_version(std::string_view word) {

@@ -69,7 +69,7 @@ class HostReader {
     constexpr size_t kLongestName = 80;
     const std::string_view value = field.value.substr(0, kLongestName);
     if (note_system(lower(value)))
-      set_once(*host_, "os_name", trim(value.substr(0, value.find_first_of("(,;|"))));
+      set_once(*host_, "os_name", name_alone(value.substr(0, value.find_first_of("(,;|"))));
   }
 
   /// An issue's form puts each answer under a heading.
