@@ -35,13 +35,15 @@ PastedReport::PastedReport(std::string_view log, bool names_environment,
   const bool is_foreign =
       may_be_foreign && (said.is_report || (!os.empty() && os != request.target.platform.os));
   const bool says_much = !machine.devices.empty() || lists_packages || is_foreign;
-  if (may_take_machine && (says_much || (may_be_foreign && names_environment))) {
+  if (may_take_machine &&
+      (says_much || (may_be_foreign && (names_environment || said.mentions_gpu)))) {
     // Far more is known of this machine than a text can say, if it is the one.
     machines_ = find_machines(wanted, catalog);
     wanted.found = &machines_;
     const Machine& here = machines_.machines.front();
     const bool is_shown = !machine.devices.empty() || python.has_value();
-    // An environment that is not here may be in a container, which matters only beside a GPU.
+    // An environment that is not here may be in a container, and a GPU that is mentioned may be
+    // ours.
     has_machine_ =
         says_much ? !is_shown || !may_be_same_machine(machine, here) : here.devices.empty();
   }

@@ -64,6 +64,7 @@ def test_a_gpu_is_not_taken_from_a_path_or_from_several(sentence):
     "around",
     [
         "### Describe the bug",
+        "Driver: v550.78 (Quadro RTX 4000)",
         "I installed it again, and I get this",
         'File "/home/someone/env/lib/python3.11/site-packages/torch/cuda/__init__.py", line 1',
         'File "C:\\app\\Lib\\site-packages\\torch\\cuda\\__init__.py", line 1',

@@ -75,9 +75,9 @@ bool reads_as_report(std::string_view log) {
   });
 }
 
-void read_mentioned_gpu(std::string_view text, host::Capture& capture) {
-  constexpr uint64_t kAfterAllListings = 1U << 30U;
+std::set<std::string> mentioned_gpus(std::string_view text) {
   std::set<std::string> names;
+  if (text.size() > kLongestReport) return names;
   for_each_row(text, [&](std::string_view row) {
     // A path or a setting may be named after a GPU that is not there.
     std::string sentence;
@@ -88,8 +88,11 @@ void read_mentioned_gpu(std::string_view text, host::Capture& capture) {
     for (size_t at = 0; at < words.size(); ++at) names.insert(gpu_name_at(words, at));
   });
   names.erase("");
-  if (names.size() != 1) return;
-  std::string name = *names.begin();
+  return names;
+}
+
+void add_mentioned_gpu(std::string name, host::Capture& capture) {
+  constexpr uint64_t kAfterAllListings = 1U << 30U;
   std::ranges::transform(name, name.begin(), [](char c) {
     return is_letter(c) ? static_cast<char>(c - 'a' + 'A') : c;
   });

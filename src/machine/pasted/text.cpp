@@ -18,8 +18,11 @@ PastedText read_pasted_text(std::string_view bytes) {
   pasted::read_host(text, host);
   pasted::read_gpus(text, said.capture, host);
   const auto is_loose = [](const host::Record& gpu) { return gpu.has("loose"); };
-  if (said.is_report && std::ranges::all_of(said.capture.all(pasted::kGpuSource), is_loose))
-    pasted::read_mentioned_gpu(text, said.capture);
+  const std::set<std::string> mentioned = pasted::mentioned_gpus(text);
+  said.mentions_gpu = !mentioned.empty();
+  if (said.is_report && mentioned.size() == 1 &&
+      std::ranges::all_of(said.capture.all(pasted::kGpuSource), is_loose))
+    pasted::add_mentioned_gpu(*mentioned.begin(), said.capture);
   said.capture.add(pasted::kHostSource) = std::move(host);
   return said;
 }

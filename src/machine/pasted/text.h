@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "host/capture.h"
@@ -16,6 +18,7 @@ struct PastedText {
   host::Capture capture;
   PackageList packages;
   bool is_report = false;  // somebody wrote it, so it is more than a program's output
+  bool mentions_gpu = false;
 };
 
 /// Takes any bytes, in time that is linear in them.
@@ -32,8 +35,9 @@ bool reads_as_report(std::string_view log);
 // The readers of `plain_text`. Of two values for one thing, each keeps the first.
 void read_gpus(std::string_view text, host::Capture& capture, host::Record& host);
 void read_host(std::string_view text, host::Record& host);
-/// For a text with no sure listing: the GPU that its sentences name, if they name only one.
-void read_mentioned_gpu(std::string_view text, host::Capture& capture);
+/// The GPUs that its sentences name, in lower case.
+std::set<std::string> mentioned_gpus(std::string_view text);
+void add_mentioned_gpu(std::string name, host::Capture& capture);
 PackageList read_packages(std::string_view text);
 
 void set_once(host::Record& record, std::string_view key, std::string_view value);
