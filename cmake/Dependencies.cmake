@@ -8,6 +8,7 @@ set(wanted
   "utfcpp utf8.h libutfcpp-dev NO"
   "zstd zstd.h libzstd-dev YES"
   "lz4 lz4.h liblz4-dev YES"
+  "crypto openssl/sha.h libssl-dev YES"
   "yaml yaml.h libyaml-dev YES")
 find_path(isal_INCLUDE_DIR isa-l/igzip_lib.h)
 if(WILLRUN_ISAL AND isal_INCLUDE_DIR)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -20,6 +21,14 @@ enum class Effect : uint8_t { None, Jit, Partial, Unknown, Fails };
 std::string_view severity_id(Severity severity);
 std::string_view effect_id(Effect effect);
 
+struct ImageLayer {
+  size_t number = 0;  // counted from 1, the lowest first
+  std::string digest;
+  std::string step;  // of the build that made it; empty where the image does not say
+
+  bool operator==(const ImageLayer&) const = default;
+};
+
 /// One thing that was found out. Its message is for people alone: decisions go by the other fields.
 struct Finding {
   Code code{};
@@ -34,6 +43,7 @@ struct Finding {
   std::string subject;
   std::string device;  // the id of the one GPU that it is about, if there is one
   Effect effect = Effect::None;
+  std::optional<ImageLayer> layer;  // in an image, the one that its file came with
 
   [[nodiscard]] bool is(Trait trait) const { return info_of(code).traits.has(trait); }
 

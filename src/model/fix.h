@@ -127,8 +127,9 @@ using Action = std::variant<SetVariable, PrependToVariable, UnsetVariable, SetBu
 struct Fix {
   std::string text;
   std::vector<Action> actions;
-  bool keeps_build = false;    // it changes the machine or a setting instead
-  Shell shell = Shell::Posix;  // that its commands will be pasted into
+  bool keeps_build = false;        // it changes the machine or a setting instead
+  Shell shell = Shell::Posix;      // that its commands will be pasted into
+  bool is_for_dockerfile = false;  // so that they are ENV and RUN lines instead
 
   /// The first action of that kind, or null.
   template <typename Kind>

@@ -58,6 +58,7 @@ struct HostInfo {
   bool has_executable_stacks = false;  // GLIBC_TUNABLES gives every program one
   std::optional<PythonAbi> python;
   bool is_os_assumed = false;        // so its files, if they are at hand, do not speak for it
+  bool is_image = false;             // its system is the image that is being judged
   bool is_python_active = false;     // nobody named it; it is merely the one in use
   CpuFeatures cpu_lacks;             // only what it is known to lack
   bool are_cpu_flags_known = false;  // they were observed, so it has all the others

@@ -119,7 +119,8 @@ struct Device {
   std::optional<Finding> doubt;  // why it may not work, although nothing proves that
   std::optional<Finding> fault;  // why it will not work, although its runtime lists it
   JitSettings jit;
-  bool data_center = false;  // known to be such a product
+  bool data_center = false;       // known to be such a product
+  std::optional<uint64_t> brand;  // as NVML numbers NVIDIA's
 
   [[nodiscard]] bool is_visible_card() const { return integrated != true && !is_hidden(); }
   [[nodiscard]] bool is_hidden_by(const Finding& finding) const {
@@ -138,7 +139,8 @@ struct Machine {
   std::vector<Finding> findings;  // the most severe first
   /// Why `devices` may be incomplete; empty where it is not.
   std::string blind_spot;
-  bool is_in_fleet = false;  // it came from a folder of snapshots
+  bool is_in_fleet = false;  // it came from a folder of snapshots, or a cluster's list of nodes
+  std::map<std::string, std::string> labels;  // of a cluster's node
   /// Where its files lie on this disk: empty for this machine itself, or a system root.
   std::optional<std::string> files_root;
 

@@ -1,0 +1,1 @@
+#include "image/blob_store.h"
