@@ -8,22 +8,13 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "machine/visibility.h"
+#include "vendors/amd_override.h"
 
 namespace willrun {
 namespace {
 
 constexpr std::string_view kOverride = "HSA_OVERRIDE_GFX_VERSION";
 constexpr std::string_view kRocr = "ROCR_VISIBLE_DEVICES";
-
-/// "gfx90a" for "9.0.10"; empty where the runtime refuses it.
-std::string override_target(std::string_view value) {
-  value.remove_prefix(std::min(value.find_first_not_of(' '), value.size()));
-  const auto version = Version::parse(value);
-  if (!version || split(value, ".").size() != 3 || version->major > 63 || version->minor > 255 ||
-      version->patch > 255)
-    return {};
-  return formatted("gfx{}{:x}{:x}", version->major, version->minor, version->patch);
-}
 
 Finding bad_setting(const Context& context, Code code, std::string_view variable,
                     std::string_view problem, std::string advice) {

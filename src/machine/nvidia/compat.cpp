@@ -21,7 +21,7 @@ std::optional<bool> note_lists(const Record& library, std::string_view key,
 
 std::optional<uint64_t> brand_of(const NvidiaGpu& gpu) {
   namespace nvml = host::abi::nvml;
-  if (gpu.nvml != nullptr && gpu.nvml->has("brand")) return gpu.nvml->number("brand");
+  if (gpu.device.brand) return gpu.device.brand;
   if (gpu.device.data_center) return nvml::kBrandTesla;
   if (matches_pattern(gpu.device.name, "*GeForce*")) return nvml::kBrandGeForce;
   if (matches_pattern(gpu.device.name, "*TITAN*")) return nvml::kBrandTitan;

@@ -78,6 +78,7 @@ void add_from_nvml(Context& context, std::vector<NvidiaGpu>& gpus, const Record&
   update(device.name, record, "name");
   update(device.memory.dedicated, record, "memory");
   update(device.memory.free, record, "memory_free");
+  update(device.brand, record, "brand");
   update(gpu.minor, record, "minor");
   if (!gpu.is_in_mig_mode()) update(gpu.compute_mode, record, "compute_mode");
   for (const Record& instance : context.capture().all("nvml_mig")) {
