@@ -203,11 +203,12 @@ HttpRequest RegistrySession::token_request() const {
 
 std::string RegistrySession::explain_denial() const {
   if (!search_) return "the registry offers neither token nor basic authentication";
+  const LoginSearch& search = *search_;
   const std::string command = formatted("`docker login {}`", reference_.registry);
-  std::string text = search_->login ? formatted("the login from {} is refused, and {} renews it",
-                                                search_->login->source, command)
-                                    : formatted("no login was found, and {} makes one", command);
-  for (const std::string& problem : search_->problems) text += "; could not use " + problem;
+  std::string text = search.login ? formatted("the login from {} is refused, and {} renews it",
+                                              search.login->source, command)
+                                  : formatted("no login was found, and {} makes one", command);
+  for (const std::string& problem : search.problems) text += "; could not use " + problem;
   return text;
 }
 

@@ -66,6 +66,9 @@ std::string tls_reason(std::string_view errors) {
 [[noreturn]] void throw_curl_failure(const host::PipedChild& curl, const Url& url) {
   using enum NetworkError::Cause;
   const std::string server = url.server();
+  // A proxy's failures have the same numbers as a server's, and only curl's words tell them apart.
+  if (curl.errors().find("CONNECT") != std::string::npos)
+    throw NetworkError(Other, formatted("the proxy refuses to connect to {}", server));
   switch (curl.status()) {
     case 2:
     case 4:
@@ -75,7 +78,10 @@ std::string tls_reason(std::string_view errors) {
     case 5:
     case 97: throw NetworkError(Other, formatted("the proxy for {} cannot be used", server));
     case 6: throw NetworkError(Other, formatted("cannot find the host {}", url.host));
-    case 7: throw NetworkError(Unreachable, formatted("cannot connect to {}", server));
+    case 7:
+      throw NetworkError(Unreachable,
+                         formatted("cannot connect to {}{}", server,
+                                   url.is_loopback() ? "" : ", or to its proxy if it has one"));
     case 35:
       throw NetworkError(
           NoTls, formatted("cannot set up TLS with {}{}", server, tls_reason(curl.errors())));

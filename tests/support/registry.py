@@ -9,7 +9,9 @@ import hashlib
 import json
 import os
 import re
+import select
 import shutil
+import socket
 import ssl
 import subprocess
 import tempfile
@@ -43,11 +45,16 @@ def call(name, *arguments, **options):
 
 
 def make_certificate(folder):
-    """A key, and a certificate for 127.0.0.1 that it signs itself."""
+    """A key, and a certificate for 127.0.0.1 and registry.example that it signs itself."""
     key, certificate = folder / "key.pem", folder / "certificate.pem"
     call(
         *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"),
-        *("-subj", "/CN=willrun-test", "-addext", "subjectAltName=IP:127.0.0.1"),
+        *(
+            "-subj",
+            "/CN=willrun-test",
+            "-addext",
+            "subjectAltName=IP:127.0.0.1,DNS:registry.example",
+        ),
         *("-keyout", key, "-out", certificate),
     )
     return key, certificate
@@ -80,6 +87,9 @@ class Request(BaseHTTPRequestHandler):
     def do_POST(self):
         self.do_GET()
 
+    def do_CONNECT(self):
+        self.do_GET()
+
     def log_message(self, *arguments):
         pass
 
@@ -99,21 +109,27 @@ class Request(BaseHTTPRequestHandler):
         """Sends nothing more until the client hangs up."""
         self.rfile.read(1)
 
+    def tunnel(self, host):
+        """Answers a CONNECT as a proxy does, but always leads to that port of 127.0.0.1."""
+        with socket.create_connection(("127.0.0.1", int(host.split(":")[1]))) as far:
+            self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            other = {far: self.connection, self.connection: far}
+            while True:
+                for end in select.select(other, [], [])[0]:
+                    if not (data := end.recv(1 << 20)):
+                        return
+                    other[end].sendall(data)
+
 
 class Server(ThreadingHTTPServer):
     """Gives each request to `answer`, and keeps them all in `requests`."""
 
-    def __init__(self, answer, identity=None):
+    def __init__(self, answer):
         super().__init__(("127.0.0.1", 0), Request)
         self.answer = answer
         self.requests = []
         self.host = f"127.0.0.1:{self.server_port}"
-        self.url = f"{'https' if identity else 'http'}://{self.host}"
-        if identity:
-            key, certificate = identity
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(certificate, key)
-            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = f"http://{self.host}"
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -237,9 +253,9 @@ class StandIn(Server):
     """Serves a layout's first image under any name. A test sets `answer` to something that
     misbehaves, and calls `serve` for the rest."""
 
-    def __init__(self, layout, identity=None):
+    def __init__(self, layout):
         tool("curl")
-        super().__init__(self.serve, identity)
+        super().__init__(self.serve)
         self.name = f"docker://{self.host}/team/app:1"
         self.blobs = {}
         for path in (layout / "blobs/sha256").iterdir():
