@@ -8,6 +8,7 @@ include(GNUInstallDirs)
 
 option(WILLRUN_ISAL "Inflate with ISA-L where it is installed, and not with zlib" ON)
 option(WILLRUN_STATIC_ZYDIS "Download the source of Zydis and link it in, unless it is installed as a static library" ${WILLRUN_OBTAIN})
+option(WILLRUN_STATIC_BZIP2 "The same for libbz2, where its static library cannot go into a shared one" ${WILLRUN_STATIC_ZYDIS})
 option(WILLRUN_LIBRARY "Build the shared library of the C API" ON)
 option(WILLRUN_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(WILLRUN_TESTS "Build the unit tests" OFF)

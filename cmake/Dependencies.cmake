@@ -8,8 +8,13 @@ set(wanted
   "utfcpp utf8.h libutfcpp-dev NO"
   "zstd zstd.h libzstd-dev YES"
   "lz4 lz4.h liblz4-dev YES"
-  "crypto openssl/sha.h libssl-dev YES"
+  "lzma lzma.h liblzma-dev YES"
+  "bz2 bzlib.h libbz2-dev YES"
   "yaml yaml.h libyaml-dev YES")
+if(NOT WIN32)
+  # Debian keeps the second header in a folder for the CPU.
+  list(APPEND wanted "crypto openssl/sha.h libssl-dev YES" "opensslconf openssl/opensslconf.h libssl-dev NO")
+endif()
 find_path(isal_INCLUDE_DIR isa-l/igzip_lib.h)
 if(WILLRUN_ISAL AND isal_INCLUDE_DIR)
   set(inflater isal)
@@ -55,6 +60,18 @@ if(missing_packages)
   willrun_find_wanted()
 endif()
 
+# SHA-256 is wanted with the CPU's own instructions, but is not worth compiling OpenSSL for.
+if(WIN32)
+  set(hasher bcrypt)
+elseif(WILLRUN_OBTAIN AND "libssl-dev" IN_LIST missing_packages)
+  set(hasher picosha2)
+  list(FILTER wanted EXCLUDE REGEX libssl-dev)
+  list(APPEND wanted "picosha2 picosha2.h libssl-dev NO")
+  list(APPEND missing_names crypto picosha2)
+else()
+  set(hasher openssl)
+endif()
+
 set(still_missing "")
 foreach(entry ${wanted})
   separate_arguments(entry)
@@ -80,7 +97,15 @@ if(still_missing)
   message(FATAL_ERROR "These libraries are missing (Debian's names): ${names}")
 endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/PositionIndependent.cmake)
+
 target_compile_definitions(deps::yaml INTERFACE YAML_DECLARE_STATIC)
+target_compile_definitions(deps::lzma INTERFACE LZMA_API_STATIC)
+set(hasher_bcrypt bcrypt)
+set(hasher_openssl deps::crypto deps::opensslconf)
+set(hasher_picosha2 deps::picosha2)
+add_library(deps::hasher INTERFACE IMPORTED)
+target_link_libraries(deps::hasher INTERFACE ${hasher_${hasher}})
 if(inflater STREQUAL isal)
   add_library(deps::inflater ALIAS deps::isal)
 else()

@@ -17,6 +17,20 @@ function(willrun_unpack)
   endif()
 endfunction()
 
+# Sets the variable `result` to the folder of the distribution's source package, or to nothing.
+function(willrun_unpack_source package result)
+  set(folder ${CMAKE_BINARY_DIR}/sources/${package})
+  find_program(APT_GET apt-get)
+  if(APT_GET AND NOT EXISTS ${folder})
+    message(STATUS "Unpacking the source of ${package} into the build folder")
+    execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/unpack-sources.sh ${CMAKE_BINARY_DIR}/sources ${package})
+  endif()
+  if(NOT EXISTS ${folder})
+    set(folder "")
+  endif()
+  set(${result} "${folder}" PARENT_SCOPE)
+endfunction()
+
 function(willrun_obtain_compiler)
   if(NOT WILLRUN_OBTAIN OR CMAKE_CXX_COMPILER)
     return()
@@ -92,10 +106,28 @@ set(pinned_yaml https://github.com/yaml/libyaml/archive/0.2.5.tar.gz
     fa240dbf262be053f3898006d502d514936c818e422afdcf33921c63bed9bf2e include ../src/*.c)
 set(pinned_z https://gnupg.org/ftp/gcrypt/zlib/zlib-1.3.2.tar.gz
     bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16 . adler32.c crc32.c inf*.c zutil.c)
+set(pinned_bz2 https://sourceware.org/pub/bzip2/bzip2-1.0.8.tar.gz
+    ab5a03176ee106d3f0fa90e381da478ddae405918153cca248e682cd0c4a2269 .
+    blocksort.c bzlib.c compress.c crctable.c decompress.c huffman.c randtable.c)
+set(pinned_lzma https://github.com/tukaani-project/xz/releases/download/v5.8.3/xz-5.8.3.tar.gz
+    3d3a1b973af218114f4f889bbaa2f4c037deaae0c8e815eec381c3d546b974a0 src/liblzma/api
+    ../common/*_decoder.c ../common/*common.c ../common/block_util.c ../common/index_hash.c ../common/vli_size.c
+    ../check/check.c ../check/*_fast.c ../check/sha256.c ../lz*/*_decoder.c ../simple/*.c
+    ../delta/delta_common.c ../delta/delta_decoder.c)
+set(pinned_picosha2 https://github.com/okdshin/PicoSHA2/archive/refs/tags/v1.0.1.tar.gz
+    9983136544234e573fe07cc1a22fdf978ad7979043e7be2e9082f6d4991ff8a8 .)
 set(pinned_zydis https://github.com/zyantific/zydis/archive/refs/tags/v4.1.1.tar.gz
     45c6d4d499a1cc80780f7834747c637509777c01dca1e98c5e7c0bfaccdb1514)
 set(pinned_zycore https://github.com/zyantific/zycore-c/archive/refs/tags/v1.5.2.tar.gz
     943f91eb9ab2a8cc01ab9f8b785e769a273502071e0ee8011cdfcaad93947cec)
+
+# What their own build systems would define, and the folders of their private headers.
+set(defines_zstd ZSTD_DISABLE_ASM)
+set(defines_yaml YAML_VERSION_STRING="" YAML_VERSION_MAJOR=0 YAML_VERSION_MINOR=0 YAML_VERSION_PATCH=0)
+set(defines_lzma LZMA1 LZMA2 DELTA X86 ARM ARM64 ARMTHUMB POWERPC IA64 SPARC RISCV)
+list(TRANSFORM defines_lzma PREPEND HAVE_DECODER_)
+list(APPEND defines_lzma HAVE_CHECK_CRC32 HAVE_CHECK_CRC64 HAVE_CHECK_SHA256 HAVE_STDBOOL_H HAVE_STDINT_H HAVE_INTTYPES_H)
+set(private_lzma ../../common ../common ../check ../lz ../lzma ../rangecoder ../simple ../delta)
 
 # Sets the variable `result` to the top folder of a pinned source, or to nothing if it cannot be had.
 # A source that is unpacked already is used as it is.
@@ -118,17 +150,9 @@ function(willrun_download name result)
   set(${result} ${top} PARENT_SCOPE)
 endfunction()
 
-# Gives deps::${name} its pinned source, which is an address, a hash, the folder of its headers, and
-# the files to compile there. Sets fetch_worked.
-function(willrun_fetch name)
-  set(fetch_worked FALSE PARENT_SCOPE)
-  if(NOT WILLRUN_OBTAIN OR NOT pinned_${name})
-    return()
-  endif()
-  willrun_download(${name} top)
-  if(NOT top)
-    return()
-  endif()
+# Gives deps::${name} the source in `top`. Its pin is an address, a hash, the folder of its headers,
+# and the files to compile there.
+function(willrun_compile name top)
   set(patterns ${pinned_${name}})
   list(POP_FRONT patterns address hash inner)
   target_include_directories(deps::${name} INTERFACE ${top}/${inner})
@@ -136,11 +160,23 @@ function(willrun_fetch name)
     list(TRANSFORM patterns PREPEND ${top}/${inner}/)
     file(GLOB sources ${patterns})
     add_library(fetched_${name} STATIC ${sources})
-    target_compile_definitions(fetched_${name} PRIVATE ZSTD_DISABLE_ASM
-      YAML_VERSION_STRING="" YAML_VERSION_MAJOR=0 YAML_VERSION_MINOR=0 YAML_VERSION_PATCH=0)
-    target_include_directories(fetched_${name} PRIVATE ${top}/${inner})
+    target_compile_definitions(fetched_${name} PRIVATE ${defines_${name}})
+    list(TRANSFORM private_${name} PREPEND ${top}/${inner}/ OUTPUT_VARIABLE private)
+    target_include_directories(fetched_${name} PRIVATE ${top}/${inner} ${private})
     set_target_properties(fetched_${name} PROPERTIES COMPILE_OPTIONS "-O2;-w")
     target_link_libraries(deps::${name} INTERFACE fetched_${name})
   endif()
-  set(fetch_worked TRUE PARENT_SCOPE)
+endfunction()
+
+# Gives deps::${name} its pinned source. Sets fetch_worked.
+function(willrun_fetch name)
+  set(fetch_worked FALSE PARENT_SCOPE)
+  if(NOT WILLRUN_OBTAIN OR NOT pinned_${name})
+    return()
+  endif()
+  willrun_download(${name} top)
+  if(top)
+    willrun_compile(${name} ${top})
+    set(fetch_worked TRUE PARENT_SCOPE)
+  endif()
 endfunction()

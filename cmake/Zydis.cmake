@@ -4,13 +4,8 @@
 
 # Sets zydis_source and zycore_headers, if they can be had. Zydis needs only the headers of Zycore.
 function(willrun_get_zydis_source)
-  set(source ${CMAKE_BINARY_DIR}/sources/zydis)
-  find_program(APT_GET apt-get)
-  if(APT_GET AND NOT EXISTS ${source})
-    message(STATUS "Unpacking the source of Zydis into the build folder")
-    execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/unpack-sources.sh ${CMAKE_BINARY_DIR}/sources zydis)
-  endif()
-  if(EXISTS ${source}/include/Zydis/Disassembler.h)  # which came with version 4
+  willrun_unpack_source(zydis source)
+  if(source AND EXISTS ${source}/include/Zydis/Disassembler.h)  # which came with version 4
     find_path(zycore_INCLUDE_DIR Zycore/Types.h)
     if(NOT zycore_INCLUDE_DIR)
       willrun_unpack(libzycore-dev)

@@ -98,6 +98,10 @@ void read_folder(const FileTree& files, const ContentReader& reader, const Progr
             ContentReader::Part::File);
         count(uncounted);
       });
+  for (ReadProblem& problem : artifact.problems) {
+    if (files.is_denied(artifact.path + "/" + problem.path))
+      problem.obstacle = ReadProblem::Obstacle::Permission;
+  }
 }
 
 void read_file(const FileTree& files, const ContentReader& reader, const ReadOptions& options,
@@ -137,7 +141,7 @@ BinaryFile ContentReader::read_one_binary(Source& source, FileType type,
 
 bool ContentReader::read(Source& source, const MemberPlace& place, Artifact& into) const {
   if (place.depth > kDeepestNesting) {
-    throw Error(
+    throw UnsupportedError(
         formatted("archives are nested more than {} deep, which is the limit", kDeepestNesting));
   }
   source.budget()->count_path(place.path);
@@ -147,12 +151,12 @@ bool ContentReader::read(Source& source, const MemberPlace& place, Artifact& int
     into.files.push_back(read_one_binary(source, identity.type, place));
     return true;
   }
+  if (const auto codec = codec_of(identity.type))
+    return read_compressed(*codec, source, place, into);
   switch (identity.type) {
     case FileType::Zip: read_zip(source, place, into); return true;
     case FileType::Tar: read_tar(source, place, into); return true;
     case FileType::Ar: read_ar(source, place, into); return true;
-    case FileType::Gzip: return read_compressed(Codec::Gzip, source, place, into);
-    case FileType::Zstd: return read_compressed(Codec::Zstd, source, place, into);
     case FileType::Unreadable:
       into.problems.push_back(
           {place.path, formatted("it is {}, which willrun does not read", identity.description),
@@ -170,10 +174,14 @@ void ContentReader::guarded(const std::string& path, Artifact& into,
   try {
     read_part();
   } catch (const Error& error) {
-    if (part == Part::Member && dynamic_cast<const LimitError*>(&error) != nullptr) throw;
+    const bool is_limit = dynamic_cast<const LimitError*>(&error) != nullptr;
+    if (part == Part::Member && is_limit) throw;
+    const bool may_be_intact = is_limit || dynamic_cast<const UnsupportedError*>(&error) != nullptr;
     // What was read before a checksum failed cannot be trusted.
     into.files.resize(files_before);
-    into.problems.push_back({path, error.what()});
+    into.problems.push_back(
+        {path, error.what(), true,
+         may_be_intact ? ReadProblem::Obstacle::Limit : ReadProblem::Obstacle::Damage});
   }
 }
 
@@ -209,7 +217,8 @@ void ContentReader::read_zip(Source& zip, const MemberPlace& place, Artifact& in
     const ZipEntry& entry = entries[index];
     const MemberPlace member = place.member(entry.name);
     if (std::string obstacle = zip_obstacle(entry); !obstacle.empty()) {
-      part.problems.push_back({member.path, std::move(obstacle), is_named_as_library(entry.name)});
+      part.problems.push_back({member.path, std::move(obstacle), is_named_as_library(entry.name),
+                               ReadProblem::Obstacle::Limit});
       return;
     }
     const std::unique_ptr<Source> own = parallel ? zip.clone() : nullptr;
@@ -238,8 +247,12 @@ void ContentReader::read_tar(Source& tar, const MemberPlace& place, Artifact& in
 void ContentReader::read_ar(Source& archive, const MemberPlace& place, Artifact& into) const {
   BinaryReader objects(*catalog_, search_);
   bool has_objects = false;
+  bool is_deb = false;
   const uint64_t end = for_each_ar_member(archive, 0, [&](const std::string& name, Extent extent) {
-    const MemberPlace member = place.member(name);
+    MemberPlace member = place.member(name);
+    // A .deb is such an archive around two tars, which are not part of the paths that it installs.
+    is_deb = is_deb || name == "debian-binary";
+    if (is_deb && name.starts_with("data.tar")) member.member_prefix = place.member_prefix;
     SliceSource content(archive, extent);
     guarded(member.path, into, [&] {
       const FileType type = identify(content).type;

@@ -39,9 +39,7 @@ constexpr std::array kSignatures = {
     Signature{kGzipMagic, {FileType::Gzip}},
     Signature{kZstdMagic, {FileType::Zstd}},
     Signature{"\x50\x2A\x4D\x18", {FileType::Zstd}},  // a skippable frame, as pzstd writes first
-    Signature{"\xFD"
-              "7zXZ",
-              unreadable("an xz archive")},
+    Signature{kXzMagic, {FileType::Xz}},
     Signature{"7z\xBC\xAF", unreadable("a 7z archive")},
     Signature{"\xED\xAB\xEE\xDB", unreadable("an RPM package")},
     Signature{"!<thin>\n", unreadable("a thin archive")},
@@ -78,11 +76,22 @@ Identity identify(Source& source) {
   if (front.size() >= 10 && front.starts_with(kCompressedBundleMagic) && front.u8(5) == 0) {
     return {FileType::Blobs};
   }
-  if (front.size() >= 10 && front.starts_with("BZh") && front.slice(4, 6).text() == "1AY&SY") {
-    return unreadable("a bzip2 archive");
+  if (front.size() >= 10 && front.starts_with(kBzip2Magic) &&
+      front.slice(4, 6).text() == "1AY&SY") {
+    return {FileType::Bzip2};
   }
   if (is_pe_image(front) || is_coff_object(front)) return {FileType::Coff};
   return {is_ptx(front.text()) ? FileType::Ptx : FileType::Other};
+}
+
+std::optional<Codec> codec_of(FileType type) {
+  switch (type) {
+    case FileType::Gzip: return Codec::Gzip;
+    case FileType::Zstd: return Codec::Zstd;
+    case FileType::Xz: return Codec::Xz;
+    case FileType::Bzip2: return Codec::Bzip2;
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace willrun

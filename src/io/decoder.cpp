@@ -8,8 +8,10 @@
 
 #include <lz4.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "io/inflate.h"
+#include "io/xz_bzip2.h"
 
 namespace willrun {
 namespace {
@@ -46,6 +48,8 @@ class ZstdDecoder final : public Decoder {
       ZSTD_inBuffer input{bytes.data(), bytes.size(), 0};
       const size_t written_before = output.pos;
       const size_t status = ZSTD_decompressStream(context_.get(), &output, &input);
+      if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+        throw UnsupportedError("it requires too much memory: its zstd window passes the limit");
       if (ZSTD_isError(status) != 0) input_.throw_corrupt(ZSTD_getErrorName(status));
       input_.consume(input.pos);
       if (status == 0) {
@@ -82,6 +86,8 @@ std::unique_ptr<Decoder> make_decoder(Codec codec, Source& source, Extent compre
   if (codec == Codec::Zstd || codec == Codec::ZstdFrame || codec == Codec::ZstdFront) {
     return std::make_unique<ZstdDecoder>(codec, input);
   }
+  if (codec == Codec::Xz) return make_xz_decoder(input);
+  if (codec == Codec::Bzip2) return make_bzip2_decoder(input);
   return make_inflater(codec, input);
 }
 

@@ -16,7 +16,12 @@ enum class Codec : uint8_t {
   Zstd,       // any number of frames
   ZstdFrame,  // one frame, whatever follows it
   ZstdFront,  // the same, of which so little is decoded that its window may be far larger
+  Xz,         // any number of streams
+  Bzip2,      // the same
 };
+
+inline constexpr std::string_view kXzMagic = "\3757zXZ";
+inline constexpr std::string_view kBzip2Magic = "BZh";
 
 /// The compressed bytes that a decoder has not used yet.
 class CompressedInput {

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+// The build takes one of the files sha256_*.cpp, by the library that it can get.
+
 namespace willrun {
 
 class Sha256 {

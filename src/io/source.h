@@ -19,6 +19,12 @@ class LimitError : public Error {
   using Error::Error;
 };
 
+/// Bytes that may be intact, but need a feature or more memory than willrun has for them.
+class UnsupportedError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// What reading one file may cost, with all that is nested in it. Threads may share it.
 class ReadBudget {
  public:

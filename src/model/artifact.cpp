@@ -24,11 +24,17 @@ Finding to_finding(const ReadProblem& problem) {
   const std::string message =
       formatted("{} was not read: {}", base_name(problem.path), problem.cause);
   if (!problem.damaged) return {Code::UnreadFile, Severity::Note, problem.path, message};
-  return {Code::DamagedFile,
-          Severity::Warning,
-          problem.path,
-          message,
-          {{"Download or install the build again"}}};
+  Finding finding{Code::DamagedFile, Severity::Warning, problem.path, message};
+  switch (problem.obstacle) {
+    case ReadProblem::Obstacle::Damage:
+      finding.fixes = {{"Download or install the build again"}};
+      break;
+    case ReadProblem::Obstacle::Permission:
+      finding.fixes = {{"Check as a user who may read it, or ask its owner for the permission"}};
+      break;
+    case ReadProblem::Obstacle::Limit: break;
+  }
+  return finding;
 }
 
 bool is_worth_listing(const BinaryFile& file, const Artifact& artifact) {

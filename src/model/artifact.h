@@ -111,9 +111,13 @@ struct BinaryFile {
 
 /// A part of an archive or folder that could not be read.
 struct ReadProblem {
+  /// What kept a file of a known format from being read, which decides the fix.
+  enum class Obstacle : uint8_t { Damage, Limit, Permission };
+
   std::string path;
   std::string cause;
   bool damaged = true;  // false: it may be intact, but its format is not one that we read
+  Obstacle obstacle = Obstacle::Damage;
 };
 
 Finding to_finding(const ReadProblem& problem);

@@ -119,10 +119,10 @@ std::shared_ptr<const NodeTree> open_archive(const FileTree& files, const std::s
   const FileType type = identify(*source).type;
   if (type == FileType::Zip) return zip_tree(*source, &retention);
   if (type == FileType::Tar) return tar_tree(*source, retention);
-  if (type != FileType::Gzip && type != FileType::Zstd) return nullptr;
+  const std::optional<Codec> codec = codec_of(type);
+  if (!codec) return nullptr;
   const auto compressed = open_with_progress(files, path, progress);
-  StreamSource tar(type == FileType::Gzip ? Codec::Gzip : Codec::Zstd, *compressed,
-                   {0, Source::kUnlimited}, {});
+  StreamSource tar(*codec, *compressed, {0, Source::kUnlimited}, {});
   if (identify(tar).type != FileType::Tar) return nullptr;
   auto tree = tar_tree(tar, retention);
   tar.verify();

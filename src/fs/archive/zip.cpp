@@ -6,6 +6,7 @@
 #include "fs/archive/zip.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/collections.h"
 #include "base/format.h"
@@ -15,11 +16,18 @@
 namespace willrun {
 namespace {
 
-constexpr uint16_t kStored = 0;
-constexpr uint16_t kDeflate = 8;
-constexpr uint16_t kZstd = 93;
 constexpr uint32_t kSeeZip64 = 0xFFFFFFFF;
 constexpr size_t kLocalHeaderSize = 30;
+
+std::optional<Codec> codec_of_method(uint16_t method) {
+  switch (method) {
+    case 8: return Codec::Deflate;
+    case 12: return Codec::Bzip2;
+    case 93: return Codec::Zstd;
+    case 95: return Codec::Xz;
+    default: return std::nullopt;
+  }
+}
 
 Extent find_directory(Source& zip) {
   constexpr size_t kEndSize = 22;
@@ -94,8 +102,9 @@ Extent find_data(Source& zip, const ZipEntry& entry) {
 }
 
 std::unique_ptr<StreamSource> decompress(Source& zip, const ZipEntry& entry) {
-  return std::make_unique<StreamSource>(entry.method == kZstd ? Codec::Zstd : Codec::Deflate, zip,
-                                        find_data(zip, entry),
+  const std::optional<Codec> codec = codec_of_method(entry.method);
+  if (!codec) throw UnsupportedError(zip_obstacle(entry));
+  return std::make_unique<StreamSource>(*codec, zip, find_data(zip, entry),
                                         StreamSource::Expected{entry.size, entry.crc32});
 }
 
@@ -150,8 +159,9 @@ std::vector<ZipEntry> read_zip_directory(Source& zip, ZipFolders folders) {
 
 std::string zip_obstacle(const ZipEntry& entry) {
   if (entry.encrypted) return "it is encrypted";
-  if (entry.method == kStored || entry.method == kDeflate || entry.method == kZstd) return {};
-  return formatted("it uses zip method {}, and willrun reads only deflate and zstd", entry.method);
+  if (!entry.is_compressed() || codec_of_method(entry.method)) return {};
+  return formatted("it uses zip method {}, and willrun reads only deflate, zstd, xz and bzip2",
+                   entry.method);
 }
 
 std::unique_ptr<Source> open_zip_entry(Source& zip, const ZipEntry& entry) {
