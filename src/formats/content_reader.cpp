@@ -2,13 +2,14 @@
 // an archive or a compressed stream and calls itself. Damage in one member becomes a problem of
 // that member and the rest is still read. A limit belongs to the whole file, and ends its reading.
 //
-// A folder's files and a zip's members can be read in any order, so threads share them. A tar is
-// read from front to back.
+// A folder's files and the members of a zip or a squashfs can be read in any order, so threads
+// share them. A tar is read from front to back.
 
 #include "formats/content_reader.h"
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include <atomic>
 #include "base/collections.h"
@@ -22,6 +23,7 @@
 #include "fs/archive/tar.h"
 #include "fs/archive/zip.h"
 #include "fs/file_tree.h"
+#include "fs/squashfs.h"
 #include "io/stream_source.h"
 
 namespace willrun {
@@ -53,6 +55,30 @@ std::string read_whole(Source& source) {
     whole += bytes;
   }
   return whole;
+}
+
+void report_unread_format(std::string_view description, const MemberPlace& place, Artifact& into) {
+  into.problems.push_back(
+      {place.path, formatted("it is {}, which willrun does not read", description), false});
+}
+
+struct TreeMember {
+  std::string name;
+  Node node;
+};
+
+/// As a tar of the tree would list them: a link is not followed, and a folder ends in a slash.
+/// Returns false as soon as `stops_at` is true.
+bool list_members(const NodeTree& tree, const std::string& folder, const MemberWatch& stops_at,
+                  std::vector<TreeMember>& files) {
+  for (const FolderEntry& entry : tree.entries_at("/" + folder)) {
+    const std::string name = folder.empty() ? entry.name : folder + "/" + entry.name;
+    Node node = tree.node_at("/" + name).value_or(Node{});
+    if (stops_at && stops_at(node.is_folder() ? name + "/" : name)) return false;
+    if (node.is_folder() && !list_members(tree, name, stops_at, files)) return false;
+    if (node.content) files.push_back({name, std::move(node)});
+  }
+  return true;
 }
 
 class ProgressCounter {
@@ -148,7 +174,7 @@ bool ContentReader::read(Source& source, const MemberPlace& place, Artifact& int
   if (is_kernel_index(place.path)) into.kernel_indexes.push_back(place.path);
   const Identity identity = identify(source);
   if (BinaryReader::reads(identity.type)) {
-    into.files.push_back(read_one_binary(source, identity.type, place));
+    read_host_file(source, identity.type, place, into);
     return true;
   }
   if (const auto codec = codec_of(identity.type))
@@ -157,12 +183,15 @@ bool ContentReader::read(Source& source, const MemberPlace& place, Artifact& int
     case FileType::Zip: read_zip(source, place, into); return true;
     case FileType::Tar: read_tar(source, place, into); return true;
     case FileType::Ar: read_ar(source, place, into); return true;
+    case FileType::Squashfs: read_squashfs(source, 0, place, into); return true;
     case FileType::Unreadable:
-      into.problems.push_back(
-          {place.path, formatted("it is {}, which willrun does not read", identity.description),
-           false});
+      report_unread_format(identity.description, place, into);
       return false;
     default:
+      if (const auto archive = find_archive_behind_script(source)) {
+        read_carried(source, *archive, place, into);
+        return true;
+      }
       if (is_named_as_library(place.path)) report_false_library(source, place, into);
       return false;
   }
@@ -191,7 +220,7 @@ void ContentReader::read_parts(const std::vector<uint64_t>& sizes, size_t most_t
   std::vector<size_t> order(sizes.size());
   std::iota(order.begin(), order.end(), size_t{0});
   if (most_threads > 1) {
-    std::ranges::sort(order, std::greater{}, [&](size_t index) { return sizes[index]; });
+    std::ranges::stable_sort(order, std::greater{}, [&](size_t index) { return sizes[index]; });
   }
   std::vector<Artifact> parts(sizes.size());
   run_in_parallel(order.size(), most_threads,
@@ -201,6 +230,94 @@ void ContentReader::read_parts(const std::vector<uint64_t>& sizes, size_t most_t
     append(into.problems, std::move(part.problems));
     append(into.kernel_indexes, std::move(part.kernel_indexes));
   }
+}
+
+void ContentReader::read_host_file(Source& source, FileType type, const MemberPlace& place,
+                                   Artifact& into) const {
+  std::optional<CarriedArchiveSearch> search;
+  if ((type == FileType::Elf || type == FileType::Coff || type == FileType::MachO) &&
+      !is_named_as_library(place.path)) {
+    search.emplace(source, type);
+  }
+  BinaryFile file = read_one_binary(source, type, place);
+  const bool may_run = search && file.kind == FileKind::Linked && file.soname.empty();
+  const std::optional<CarriedArchive> archive = may_run ? search->finish(source) : std::nullopt;
+  into.files.push_back(std::move(file));
+  if (archive) read_carried(source, *archive, place, into);
+}
+
+void ContentReader::read_carried(Source& file, const CarriedArchive& archive,
+                                 const MemberPlace& place, Artifact& into) const {
+  MemberPlace inner = place;
+  inner.stops_at = nullptr;  // whoever watches could not open it as an archive
+  SliceSource content(file, archive.extent);
+  switch (archive.kind) {
+    case CarriedArchive::Kind::Squashfs:
+      read_squashfs(file, archive.extent.offset, inner, into);
+      break;
+    case CarriedArchive::Kind::Zip: read_zip(content, inner, into); break;
+    case CarriedArchive::Kind::PyInstaller: read_pyinstaller(content, inner, into); break;
+    case CarriedArchive::Kind::Unread:
+      report_unread_format(archive.description, place, into);
+      break;
+  }
+}
+
+void ContentReader::read_pyinstaller(Source& archive, const MemberPlace& place,
+                                     Artifact& into) const {
+  const std::vector<PyInstallerBinary> binaries = read_pyinstaller_table(archive);
+  for (const PyInstallerBinary& binary : binaries) {
+    const MemberPlace member = place.member(binary.name);
+    guarded(member.path, into, [&] {
+      if (binary.is_compressed) {
+        StreamSource content(Codec::Zlib, archive, binary.stored, {.size = binary.size});
+        if (read(content, member, into)) content.verify();
+      } else {
+        SliceSource content(archive, binary.stored);
+        read(content, member, into);
+      }
+    });
+  }
+  // Its modules may use a GPU with no library of their own, as Numba's do.
+  into.problems.push_back(
+      {place.path,
+       binaries.empty() && place.depth == 0
+           ? "it is a PyInstaller program whose libraries lie beside it, so check its folder"
+           : "it is a PyInstaller program, of which willrun reads the libraries but not the Python "
+             "code",
+       false});
+}
+
+void ContentReader::read_squashfs(Source& file, uint64_t offset, const MemberPlace& place,
+                                  Artifact& into) const {
+  constexpr uint64_t kLargestBlock = 1U << 20U;
+  std::unique_ptr<Source> seekable = file.clone();
+  if (!seekable && file.size() <= kLargestUnpacked)
+    seekable = std::make_unique<MemorySource>(read_whole(file), file.budget());
+  if (!seekable) {
+    throw UnsupportedError(
+        formatted("inside another archive, a squashfs is read only up to the limit of {} MiB; "
+                  "unpack that first",
+                  kLargestUnpacked >> 20U));
+  }
+  std::vector<TreeMember> members;
+  if (!list_members(*squashfs_tree(*seekable, offset), "", place.stops_at, members)) {
+    into.is_cut_short = true;
+    return;
+  }
+  std::set<std::pair<uint64_t, uint64_t>> seen;  // hard links count once
+  std::erase_if(members, [&](const TreeMember& each) {
+    return !seen.insert(each.node.status.identity).second;
+  });
+  // Small files keep their order, since neighbours share a block.
+  std::vector<uint64_t> sizes(members.size());
+  std::ranges::transform(members, sizes.begin(), [](const TreeMember& each) {
+    return each.node.status.size / kLargestBlock;
+  });
+  read_parts(sizes, place.depth == 0 ? kMostThreads : 1, into, [&](size_t index, Artifact& part) {
+    const MemberPlace member = place.member(members[index].name);
+    guarded(member.path, part, [&] { read(*members[index].node.content->open({}), member, part); });
+  });
 }
 
 void ContentReader::read_zip(Source& zip, const MemberPlace& place, Artifact& into) const {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "formats/binary_reader.h"
+#include "formats/self_extracting.h"
 #include "fs/file_tree.h"
 #include "io/decoder.h"
 
@@ -51,6 +52,12 @@ class ContentReader {
  private:
   [[nodiscard]] BinaryFile read_one_binary(Source& source, FileType type,
                                            const MemberPlace& place) const;
+  void read_host_file(Source& source, FileType type, const MemberPlace& place,
+                      Artifact& into) const;
+  void read_carried(Source& file, const CarriedArchive& archive, const MemberPlace& place,
+                    Artifact& into) const;
+  void read_pyinstaller(Source& archive, const MemberPlace& place, Artifact& into) const;
+  void read_squashfs(Source& file, uint64_t offset, const MemberPlace& place, Artifact& into) const;
   void read_zip(Source& zip, const MemberPlace& place, Artifact& into) const;
   void read_tar(Source& tar, const MemberPlace& place, Artifact& into) const;
   void read_ar(Source& archive, const MemberPlace& place, Artifact& into) const;

@@ -12,6 +12,7 @@
 #include "formats/object/mach_o.h"
 #include "fs/archive/ar.h"
 #include "fs/archive/tar.h"
+#include "fs/squashfs.h"
 #include "io/inflate.h"
 
 namespace willrun {
@@ -67,6 +68,8 @@ Identity identify(Source& source) {
   if (is_tar_header(front)) return {FileType::Tar};
   if (front.starts_with(kElfMagic)) return identify_elf(front);
   if (is_mach_o(front)) return {FileType::MachO};
+  if (is_squashfs(front)) return {FileType::Squashfs};
+  if (is_sif_header(front)) return unreadable("a SIF image");
   if (is_metal_library(front)) return {FileType::MetalLibrary};
   if (is_intel_fat_binary(front)) return {FileType::Blobs};
   for (const Signature& signature : kSignatures) {
@@ -82,6 +85,11 @@ Identity identify(Source& source) {
   }
   if (is_pe_image(front) || is_coff_object(front)) return {FileType::Coff};
   return {is_ptx(front.text()) ? FileType::Ptx : FileType::Other};
+}
+
+bool is_sif_header(Bytes front) {
+  constexpr std::string_view kMagic = "SIF_MAGIC\0"sv;
+  return fits(32, kMagic.size(), front.size()) && front.slice(32, kMagic.size()).text() == kMagic;
 }
 
 std::optional<Codec> codec_of(FileType type) {

@@ -39,6 +39,8 @@ struct Identity {
 /// What `source` is, by its content alone.
 Identity identify(Source& source);
 
+bool is_sif_header(Bytes front);
+
 /// What unpacks a file of this type; nothing unless it is one compressed stream.
 std::optional<Codec> codec_of(FileType type);
 

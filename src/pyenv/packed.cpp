@@ -19,6 +19,7 @@
 #include "formats/object/coff.h"
 #include "formats/object/elf.h"
 #include "formats/object/mach_o.h"
+#include "fs/squashfs.h"
 #include "io/stream_source.h"
 #include "pyenv/binary_strings.h"
 #include "pyenv/install.h"
@@ -118,6 +119,7 @@ std::shared_ptr<const NodeTree> open_archive(const FileTree& files, const std::s
   const auto source = files.open(path);
   const FileType type = identify(*source).type;
   if (type == FileType::Zip) return zip_tree(*source, &retention);
+  if (type == FileType::Squashfs) return squashfs_tree(*source, 0);
   if (type == FileType::Tar) return tar_tree(*source, retention);
   const std::optional<Codec> codec = codec_of(type);
   if (!codec) return nullptr;

@@ -121,6 +121,17 @@ bool ZipEntry::is_link() const {
   return (mode & kTypeBits) == kLink;
 }
 
+bool has_zip_directory(Source& zip) {
+  try {
+    find_directory(zip);
+    return true;
+  } catch (const LimitError&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 std::vector<ZipEntry> read_zip_directory(Source& zip, ZipFolders folders) {
   constexpr uint8_t kMadeOnUnix = 3;
   constexpr size_t kFixedSize = 46;

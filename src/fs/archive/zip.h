@@ -26,6 +26,9 @@ struct ZipEntry {
 
 enum class ZipFolders : uint8_t { Drop, Keep };
 
+/// Whether it ends in a directory whose offsets count from its start.
+bool has_zip_directory(Source& zip);
+
 /// The files of a zip, in the order they lie in it. Folders, whose names end in a slash, come last.
 std::vector<ZipEntry> read_zip_directory(Source& zip, ZipFolders folders = ZipFolders::Drop);
 
