@@ -93,6 +93,20 @@ add_custom_command(
 target_sources(willrun_catalog PRIVATE embedded_tables.cpp)
 target_compile_options(willrun_catalog PRIVATE -Wno-overlength-strings)
 
+file(GLOB_RECURSE readers CONFIGURE_DEPENDS formats/*)
+list(APPEND readers fs/archive/tar.cpp fs/retention.cpp image/layer_facts.cpp image/layer_reader.cpp
+  image/summary_coding.cpp image/facts_cache.cpp model/artifact.h model/host.h model/cpu.h
+  model/target.h pyenv/retention.cpp pyenv/binary_strings.cpp)
+add_custom_command(
+  OUTPUT reader_version.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/reader_version.cpp "-DFILES=${readers}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/ReaderVersion.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS ${readers} ${PROJECT_SOURCE_DIR}/cmake/ReaderVersion.cmake
+  VERBATIM)
+target_sources(willrun_image PRIVATE reader_version.cpp)
+set_source_files_properties(reader_version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 include(CheckLinkerFlag)
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HAS_STATIC_RUNTIME)
 

@@ -1,15 +1,3 @@
-// A gzip stream or a pipe can be read only from front to back, and its files come in no useful
-// order: a library may come before the file that says who needs it. Unpacking it all would take
-// gigabytes of disk. So each file is dealt with as it passes, in one of three ways:
-//
-// - Nothing but its name and size is kept. That is most of an environment: headers, data, .pyc.
-// - It is kept whole, if it is a text that some reader will want.
-// - It is spooled alone, so that it can be read in any order, then summarised and dropped. The few
-//   parts that are read again later, such as a library's headers and symbols, are kept as they
-//   are, so the readers of those need not know where the file came from.
-//
-// This layer knows no format of a file, so the caller chooses and summarises.
-
 #include "fs/archive_tree.h"
 
 #include <algorithm>
@@ -23,36 +11,6 @@
 
 namespace willrun {
 namespace {
-
-/// Notes which parts of another source are read.
-class RecordingSource final : public Source {
- public:
-  explicit RecordingSource(Source& source) : Source(source.budget()), source_(&source) {}
-
-  uint64_t size() override { return source_->size(); }
-
-  std::string_view fetch(uint64_t offset, size_t least, size_t useful) override {
-    const std::string_view bytes =
-        source_->fetch(offset, least, useful).substr(0, std::max(least, useful));
-    if (!bytes.empty()) read_.push_back({offset, bytes.size()});
-    return bytes;
-  }
-
-  /// In order, and with those that touch joined.
-  [[nodiscard]] std::vector<Extent> extents() && {
-    std::ranges::sort(read_, {}, &Extent::offset);
-    std::vector<Extent> joined;
-    for (const Extent& each : read_) {
-      if (joined.empty() || joined.back().end() < each.offset) joined.push_back(each);
-      joined.back().size = std::max(joined.back().end(), each.end()) - joined.back().offset;
-    }
-    return joined;
-  }
-
- private:
-  Source* source_;
-  std::vector<Extent> read_;
-};
 
 /// What is left of a file that has passed.
 class RetainedFile final : public FileContent {
@@ -83,33 +41,12 @@ class Retainer {
       : retention_(std::move(retention)), kept_(std::make_shared<Spool>(retention_.memory)) {}
 
   [[nodiscard]] Retention::Keep choose(const ArchivedFile& file, Source& content) const {
-    constexpr size_t kFrontSize = 64;
-    return retention_.choose(file, content.peek(0, kFrontSize));
+    return retention_.choose_for(file, content);
   }
 
-  /// Reads `content` only forward.
   [[nodiscard]] std::shared_ptr<const FileContent> retain(const ArchivedFile& file,
                                                           Source& content) const {
-    const Retention::Keep keep = choose(file, content);
-    if (keep == Retention::Keep::Summary) return summarise(file, content);
-    std::vector<Spool::Piece> pieces;
-    if (keep == Retention::Keep::Whole) pieces = {kept_->add(content, {0, file.size})};
-    return std::make_shared<const RetainedFile>(kept_, file.size, std::move(pieces));
-  }
-
-  [[nodiscard]] std::shared_ptr<const FileContent> summarise(const ArchivedFile& file,
-                                                             Source& content) const {
-    content.budget()->expect(file.size);
-    const auto alone =
-        std::make_shared<Spool>(std::min<uint64_t>(file.size, retention_.memory_for_a_file));
-    const auto whole =
-        open_spooled(alone, file.size, {alone->add(content, {0, file.size})}, content.budget());
-    RecordingSource recorder(*whole);
-    auto summary = retention_.summarise(file, *whole, recorder);
-    const std::vector<Extent> extents = std::move(recorder).extents();
-    std::vector<Spool::Piece> pieces;
-    pieces.reserve(extents.size());
-    for (const Extent& extent : extents) pieces.push_back(kept_->add(*whole, extent));
+    auto [pieces, summary] = retention_.apply(file, content, *kept_);
     return std::make_shared<const RetainedFile>(kept_, file.size, std::move(pieces),
                                                 std::move(summary));
   }
@@ -182,7 +119,7 @@ class ZipMember final : public FileContent {
       const ArchivedFile file{entry_.name, entry_.size, entry_.is_executable()};
       const auto content = unpack();
       if (retainer_->choose(file, *content) == Retention::Keep::Summary)
-        retained_ = retainer_->summarise(file, *content);
+        retained_ = retainer_->retain(file, *content);
       retainer_.reset();
     }
     return retained_.get();

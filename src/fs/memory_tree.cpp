@@ -1,10 +1,3 @@
-// An image's layer is a list of changes (OCI image-spec, "Image Layer Filesystem Changeset"). Its
-// entries replace those of the layers below, except that two folders merge. An entry ".wh.NAME", a
-// whiteout, deletes NAME, and ".wh..wh..opq" makes its folder opaque: all that the lower layers
-// have in it is deleted. Neither touches its own layer, whatever the order of the entries.
-//
-// The overlay applies the layers once, so that a lookup costs the same however many there are.
-
 #include "fs/memory_tree.h"
 
 #include <algorithm>
@@ -17,9 +10,6 @@
 
 namespace willrun {
 namespace {
-
-constexpr std::string_view kWhiteout = ".wh.";
-constexpr std::string_view kOpaque = ".wh..wh..opq";
 
 class BytesInMemory final : public FileContent {
  public:
@@ -46,35 +36,6 @@ std::string with_slash(const std::string& folder) { return folder == "/" ? folde
 std::string past_folder(std::string folder) {
   ++folder.back();
   return folder;
-}
-
-void apply_whiteouts(const std::string& folder, const std::vector<FolderEntry>& entries,
-                     MemoryTree& merged) {
-  for (const FolderEntry& entry : entries) {
-    std::string_view name = entry.name;
-    if (name == kOpaque) {
-      merged.empty_folder(folder);
-    } else if (consume_prefix(name, kWhiteout) && !name.empty() && name != ".") {
-      merged.remove(join_path(folder, name));
-    }
-  }
-}
-
-void apply_layer(const NodeTree& layer, MemoryTree& merged) {
-  for (std::vector<std::string> folders = {"/"}; !folders.empty();) {
-    const std::string folder = std::move(folders.back());
-    folders.pop_back();
-    const std::vector<FolderEntry> entries = layer.entries_at(folder);
-    apply_whiteouts(folder, entries, merged);
-    for (const FolderEntry& entry : entries) {
-      const std::string path = with_slash(folder) + entry.name;
-      std::optional<Node> node = layer.node_at(path);
-      if (!node || entry.name.starts_with(kWhiteout)) continue;
-      if (node->is_folder()) folders.push_back(path);
-      // A layer with "lib/x" and no "lib" writes through a lower layer's link of that name.
-      if (!node->is_implied) merged.add(path, std::move(*node));
-    }
-  }
 }
 
 }  // namespace
@@ -172,13 +133,6 @@ void MemoryTree::put(const std::string& key, Node node) {
 void MemoryTree::erase_below(const std::string& key) {
   const std::string prefix = with_slash(key);
   nodes_.erase(nodes_.upper_bound(prefix), nodes_.lower_bound(past_folder(prefix)));
-}
-
-std::shared_ptr<const NodeTree> overlay(
-    const std::vector<std::shared_ptr<const NodeTree>>& layers) {
-  auto merged = std::make_shared<MemoryTree>();
-  for (const auto& layer : layers) apply_layer(*layer, *merged);
-  return merged;
 }
 
 }  // namespace willrun

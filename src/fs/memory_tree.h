@@ -48,7 +48,4 @@ class MemoryTree final : public NodeTree {
   uint64_t key_bytes_ = 0;
 };
 
-/// What unpacking the layers of an image gives, from the lowest up. Their files are not copied.
-std::shared_ptr<const NodeTree> overlay(const std::vector<std::shared_ptr<const NodeTree>>& layers);
-
 }  // namespace willrun

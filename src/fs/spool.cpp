@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "host/files.h"
+#include "io/inflate.h"
 
 namespace willrun {
 namespace {
@@ -51,13 +52,14 @@ class SpooledSource final : public Source {
 
 Spool::Piece Spool::add(Source& source, Extent extent) {
   const std::scoped_lock lock(mutex_);
-  const Piece piece{extent, memory_.size() + (overflow_ ? overflow_->size() : 0)};
+  Piece piece{extent, memory_.size() + (overflow_ ? overflow_->size() : 0)};
   // Growing by steps would hold two copies at once. A page costs nothing until it is written.
   if (memory_.empty()) memory_.reserve(most_in_memory_);
   for (uint64_t at = extent.offset; at < extent.end();) {
     std::string_view bytes = source.chunk({at, extent.end() - at});
     if (bytes.empty()) throw FormatError("truncated: the file ends early", at);
     at += bytes.size();
+    if (checksums_ == Checksums::On) piece.crc32 = update_crc32(piece.crc32, bytes);
     const size_t room = std::min(bytes.size(), most_in_memory_ - memory_.size());
     memory_.append(bytes.substr(0, room));
     bytes.remove_prefix(room);
@@ -70,6 +72,11 @@ Spool::Piece Spool::add(Source& source, Extent extent) {
         });
   }
   return piece;
+}
+
+uint64_t Spool::size() const {
+  const std::scoped_lock lock(mutex_);
+  return memory_.size() + (overflow_ ? overflow_->size() : 0);
 }
 
 void Spool::read(uint64_t at, std::span<char> out) const {

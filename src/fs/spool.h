@@ -22,16 +22,25 @@ class Spool {
   struct Piece {
     Extent extent;  // in the file
     uint64_t at = 0;
+    uint32_t crc32 = 0;  // only with Checksums::On
   };
 
-  explicit Spool(size_t memory) : most_in_memory_(memory) {}
+  enum class Checksums : uint8_t { Off, On };
+
+  explicit Spool(size_t memory, Checksums checksums = Checksums::Off)
+      : most_in_memory_(memory), checksums_(checksums) {}
+  /// One that was saved in `file`. Nothing may be added to it.
+  explicit Spool(std::shared_ptr<host::File> file) : overflow_(std::move(file)) {}
+
+  [[nodiscard]] uint64_t size() const;
 
   /// Reads `extent` from front to back.
   Piece add(Source& source, Extent extent);
   void read(uint64_t at, std::span<char> out) const;
 
  private:
-  size_t most_in_memory_;
+  size_t most_in_memory_ = 0;
+  Checksums checksums_ = Checksums::Off;
   mutable std::mutex mutex_;
   std::string memory_;
   std::shared_ptr<host::File> overflow_;

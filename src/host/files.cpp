@@ -45,19 +45,30 @@ std::string read_text(const std::string& path, size_t most) {
   return decode_text(read_front(path, most).value_or(""));
 }
 
+std::function<size_t(std::span<char>)> open_stream(const std::string& path) {
+  read_standard_input_as_bytes();
+  const std::shared_ptr<std::FILE> stream(
+      path == "-" ? stdin : std::fopen(path.c_str(), "rb"), [](std::FILE* file) {
+        if (file != nullptr && file != stdin) static_cast<void>(std::fclose(file));
+      });
+  if (!stream) throw Error("it cannot be read");
+  return [stream](std::span<char> out) {
+    if (std::feof(stream.get()) != 0) return size_t{0};
+    const size_t length = std::fread(out.data(), 1, out.size(), stream.get());
+    if (std::ferror(stream.get()) != 0) throw Error("it cannot be read");
+    return length;
+  };
+}
+
 std::string read_stream(const std::string& path, size_t limit) {
   if (path != "-" && status(path).type != EntryType::Other) return read_file(path, limit);
-  read_standard_input_as_bytes();
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
-      path == "-" ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
-  std::FILE* stream = path == "-" ? stdin : opened.get();
+  const auto read = open_stream(path);
   std::string content;
   std::array<char, 4096> block{};
-  while (stream != nullptr && std::feof(stream) == 0 && std::ferror(stream) == 0) {
-    content.append(block.data(), std::fread(block.data(), 1, block.size(), stream));
+  while (const size_t length = read(block)) {
+    content.append(block.data(), length);
     check_size(content.size(), limit);
   }
-  if (stream == nullptr || std::ferror(stream) != 0) throw Error("it cannot be read");
   return content;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -98,6 +99,10 @@ void remove_file(const std::string& path);
 void write_file(const std::string& path, std::string_view content);
 /// A hidden name beside `path` that no other writer will choose.
 std::string draft_path(const std::string& path);
+
+/// A pipe, or for "-" stdin. The result fills its argument, or as much of it as is left, and returns
+/// the length.
+std::function<size_t(std::span<char>)> open_stream(const std::string& path);
 
 /// All of a file, a pipe, or for "-" stdin, of at most `limit` bytes.
 std::string read_stream(const std::string& path, size_t limit);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/artifact.h"
+#include "model/container.h"
 #include "model/environment.h"
 #include "model/graph.h"
 #include "model/rocm_install.h"
@@ -31,6 +32,7 @@ struct CheckReport {
   std::vector<Machine> machines;
   std::vector<MachineGroup> groups;
   std::vector<PythonInstall> environments;  // the paths that are one
+  std::vector<ContainerImage> images;       // the same, once for each platform that was judged
   std::vector<RocmInstall> rocm;            // looked for only where a machine has an AMD GPU
   std::vector<CompileReadiness> compile;    // only where it was asked for
 };
@@ -100,6 +102,15 @@ struct ExportReport {
   std::vector<std::pair<std::string, std::string>> entries;  // names and values
   Shell shell = Shell::Posix;
   std::vector<std::string> warnings;
+  std::vector<PathError> errors;
+};
+
+struct CacheReport {
+  std::string folder;  // empty where there is none
+  uint64_t entries = 0;
+  uint64_t size = 0;  // in bytes
+  uint64_t limit = 0;
+  std::optional<uint64_t> freed;  // if it has just been cleared
   std::vector<PathError> errors;
 };
 

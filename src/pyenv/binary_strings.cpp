@@ -45,21 +45,21 @@ std::vector<std::string_view> driver_strings() {
 }
 
 void search_section(Source& source, Extent section, std::span<const std::string_view> wanted,
-                    std::vector<std::string_view>& found) {
+                    std::vector<std::string>& found) {
   for (uint64_t at = section.offset; at < section.end();) {
     const std::string_view bytes = source.chunk({at, section.end() - at}, 2 * kStringOverlap);
     for (const std::string_view each : wanted) {
       const std::boyer_moore_horspool_searcher searcher(each.begin(), each.end());
-      if (std::search(bytes.begin(), bytes.end(), searcher) != bytes.end()) add_unique(found, each);
+      if (std::search(bytes.begin(), bytes.end(), searcher) != bytes.end()) add_unique(found, std::string(each));
     }
     if (bytes.size() < 2 * kStringOverlap) return;
     at += bytes.size() - kStringOverlap;
   }
 }
 
-std::vector<std::string_view> search_data(Source& source, const HostLayout& layout,
+std::vector<std::string> search_data(Source& source, const HostLayout& layout,
                                           std::span<const std::string_view> wanted) {
-  std::vector<std::string_view> found;
+  std::vector<std::string> found;
   for (const HostSection& section : layout.sections) {
     if (section.name.starts_with(".rodata") || section.name == ".rdata" || section.name == ".data")
       search_section(source, section.extent, wanted, found);
@@ -73,7 +73,7 @@ std::shared_ptr<const StringsSummary> strings_summary(const FileTree& files,
 }
 
 /// Those of `wanted` that it holds, and perhaps others.
-std::vector<std::string_view> strings_in(const FileTree& files, const Library& library,
+std::vector<std::string> strings_in(const FileTree& files, const Library& library,
                                          std::span<const std::string_view> wanted) {
   try {
     if (const auto summary = strings_summary(files, library.path)) return summary->strings;
@@ -88,7 +88,7 @@ std::vector<std::string_view> strings_in(const FileTree& files, const Library& l
 }  // namespace
 
 std::vector<std::string_view> drivers_named_in(const FileTree& files, const Library& library) {
-  const std::vector<std::string_view> found = strings_in(files, library, driver_strings());
+  const std::vector<std::string> found = strings_in(files, library, driver_strings());
   std::vector<std::string_view> drivers;
   for (const auto& [text, driver] : kDriverStrings) {
     if (contains(found, text)) add_unique(drivers, driver);
@@ -112,7 +112,7 @@ std::optional<Version> compiler_release(const FileTree& files, const std::string
   }
 }
 
-std::vector<std::string_view> find_telling_strings(Source& binary, const HostLayout& layout) {
+std::vector<std::string> find_telling_strings(Source& binary, const HostLayout& layout) {
   std::vector<std::string_view> wanted = driver_strings();
   append(wanted, {kNumpy1Module, kNumpy2Package});
   return search_data(binary, layout, wanted);

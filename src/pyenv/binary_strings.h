@@ -22,12 +22,12 @@ std::optional<Version> compiler_release(const FileTree& files, const std::string
 
 /// Answers those three questions for a file that can be read only once.
 struct StringsSummary : BinarySummary {
-  std::vector<std::string_view> strings;  // as `find_telling_strings` gives them
+  std::vector<std::string> strings;  // as `find_telling_strings` gives them
   std::optional<Version> compiler_release;
 };
 
 /// Those of the strings that the first two questions look for which lie in its data.
-std::vector<std::string_view> find_telling_strings(Source& binary, const HostLayout& layout);
+std::vector<std::string> find_telling_strings(Source& binary, const HostLayout& layout);
 std::optional<Version> find_compiler_release(Source& program);
 
 }  // namespace willrun

@@ -1,10 +1,6 @@
 // The archive is mounted at its own path, so that env.tar.gz/bin/python is a file. Links that lead
 // out of it, as a virtual environment's interpreter does, and the system's libraries are then found
 // just as they would be after unpacking it there.
-//
-// A compressed tar passes by only once, before it is known which of its files matter. So every
-// question that the readers may ask of a binary is answered as it passes. A reader that starts to
-// ask a new one, or to read a new kind of text file, must add it here.
 
 #include "pyenv/packed.h"
 
@@ -23,6 +19,7 @@
 #include "io/stream_source.h"
 #include "pyenv/binary_strings.h"
 #include "pyenv/install.h"
+#include "pyenv/retention.h"
 
 namespace willrun {
 namespace {
@@ -42,75 +39,6 @@ bool is_early_sign(std::span<const std::string_view> names) {
   return contains(kEnvironmentSigns, names.front()) ||
          (names.size() == 2 && names[1] == "activate" &&
           (names[0] == "bin" || names[0] == "Scripts"));
-}
-
-bool is_wanted_text(const ArchivedFile& file) {
-  constexpr uint64_t kSmallFile = 1024;  // as most settings are, whatever their names
-  constexpr std::array kEnds = {".py",
-                                ".pth",
-                                ".cfg",
-                                ".conf",
-                                ".path",
-                                "/RECORD",
-                                "/METADATA",
-                                "/PKG-INFO",
-                                "/WHEEL",
-                                "/top_level.txt",
-                                "/direct_url.json",
-                                "/uv.lock",
-                                "/ld.so.cache",
-                                "/ld.so.preload"};
-  return file.size <= kSmallFile || base_name(parent_path(file.name)) == "conda-meta" ||
-         std::ranges::any_of(kEnds, [&](const char* end) { return file.name.ends_with(end); });
-}
-
-bool may_be_compiler(const ArchivedFile& file) {
-  const std::string_view name = base_name(file.name);
-  return name.starts_with("ptxas") || name.starts_with("nvcc") ||
-         (file.is_executable && !is_named_as_library(name) && !name.ends_with(".py"));
-}
-
-Retention::Keep what_to_keep(const ArchivedFile& file, Bytes front) {
-  if (is_wanted_text(file)) return Retention::Keep::Whole;
-  const bool is_binary = front.starts_with(kElfMagic) || front.starts_with("MZ") ||
-                         is_mach_o(front) || is_named_as_library(file.name) ||
-                         file.name.ends_with(".kpack");
-  return is_binary || may_be_compiler(file) ? Retention::Keep::Summary : Retention::Keep::Nothing;
-}
-
-/// Reads the headers and the symbols as the loader will, so that those bytes are kept.
-std::optional<HostLayout> read_for_loader(Source& kept, FileType type) {
-  std::optional<HostLayout> layout;
-  try {
-    SymbolTable symbols;
-    layout = read_host_layout(kept, type);
-    if (type == FileType::Elf) read_elf_symbols(kept, symbols);
-    if (type == FileType::Coff) read_coff_symbols(kept, symbols);
-  } catch (const Error&) {
-    return layout;  // the loader will come to the same bytes, and say what is wrong with them
-  }
-  return layout;
-}
-
-std::shared_ptr<const FileSummary> summarise_binary(const ArchivedFile& file, Source& whole,
-                                                    Source& kept, const Catalog& catalog,
-                                                    CpuFeatures sought) {
-  auto summary = std::make_shared<StringsSummary>();
-  try {
-    if (may_be_compiler(file)) summary->compiler_release = find_compiler_release(whole);
-    const FileType type = identify(kept).type;
-    const std::optional<HostLayout> layout = read_for_loader(kept, type);
-    if (!layout && type != FileType::Kpack) throw Error("it is no library or program");
-    if (layout) summary->strings = find_telling_strings(whole, *layout);
-    BinaryReader reader(catalog, DataSearch::WhenHinted);
-    if (!sought.is_empty() && !is_named_for_a_cpu(file.name, catalog))
-      reader.seek_cpu_needs(sought, std::string(file.name));
-    reader.add(whole, type);
-    summary->file = std::move(reader).finish("");
-  } catch (const Error& error) {
-    summary->damage = error.what();
-  }
-  return summary;
 }
 
 /// Null for what is no tar or zip.
@@ -167,13 +95,6 @@ MemberWatch watch_for_packed_environment() {
     }
     return contains(top, kSiteFolder);
   };
-}
-
-Retention environment_retention(const Catalog& catalog, CpuFeatures sought) {
-  return {.choose = what_to_keep,
-          .summarise = [&catalog, sought](const ArchivedFile& file, Source& whole, Source& kept) {
-            return summarise_binary(file, whole, kept, catalog, sought);
-          }};
 }
 
 std::optional<PackedEnvironment> open_packed_environment(const std::string& path,

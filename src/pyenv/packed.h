@@ -16,9 +16,6 @@ namespace willrun {
 /// For ReadOptions::stops_at: it stops at the first sign that the archive may be one.
 MemberWatch watch_for_packed_environment();
 
-/// What the loader and the environment reader want of each file. It borrows the catalog.
-Retention environment_retention(const Catalog& catalog, CpuFeatures sought = {});
-
 struct PackedEnvironment {
   Target target;  // the one that holds the archive, with a folder in the archive's place
   PythonInstall install;

@@ -1,7 +1,10 @@
 #include <map>
 
+#include <deque>
+
 #include "fs/archive_tree.h"
 #include "fs/disk.h"
+#include "fs/layer.h"
 #include "fs/file_tree.h"
 #include "fs/spool.h"
 #include "made_archives.h"
@@ -43,6 +46,25 @@ Retention keeping_all() {
   return {.choose = [](const ArchivedFile&, Bytes) { return Retention::Keep::Whole; }};
 }
 
+std::shared_ptr<const NodeTree> overlay_of(const std::vector<Entries>& layers) {
+  auto merged = std::make_shared<MemoryTree>();
+  for (const Entries& entries : layers) {
+    MemorySource tar(made_tar(entries));
+    std::deque<TarEntry> read;
+    std::vector<LayerEntry> layer;
+    for_each_tar_entry(tar, [&](const TarEntry& next) {
+      const TarEntry& entry = read.emplace_back(next);
+      MemoryTree file;
+      file.add_file("f", std::string(tar.peek(entry.content.offset, entry.content.size).text()));
+      layer.push_back({entry.type, entry.name, entry.target, entry.content.size,
+                       entry.is_executable, file.resolve("/f").found().content});
+      return true;
+    });
+    apply_layer(layer, *merged);
+  }
+  return merged;
+}
+
 enum class TreeKind : uint8_t { Memory, Rooted, Zip, Tar, StreamedTar, Overlay };
 
 class EveryTree : public testing::TestWithParam<TreeKind> {
@@ -55,7 +77,7 @@ class EveryTree : public testing::TestWithParam<TreeKind> {
       case TreeKind::Zip: return zip_tree(archive);
       case TreeKind::Tar: return tar_tree(archive, {});
       case TreeKind::StreamedTar: return streamed_tree(entries, keeping_all());
-      case TreeKind::Overlay: return overlay({made_memory_tree({}), tar_tree(archive, {})});
+      case TreeKind::Overlay: return overlay_of({{}, entries});
     }
     return nullptr;
   }
@@ -274,13 +296,6 @@ TEST(Spool, GivesBackWhatItWasGivenWhereverThatLies) {
       RC_ASSERT(back == texts[i]);
     }
   });
-}
-
-std::shared_ptr<const NodeTree> overlay_of(const std::vector<Entries>& layers) {
-  std::vector<std::shared_ptr<const NodeTree>> trees;
-  trees.reserve(layers.size());
-  for (const Entries& layer : layers) trees.push_back(streamed_tree(layer, keeping_all()));
-  return overlay(trees);
 }
 
 TEST(Overlay, FoldersMergeAndAnythingElseIsReplaced) {

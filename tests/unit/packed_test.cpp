@@ -1,6 +1,7 @@
 // One environment gets the same report, whichever tree holds it.
 
 #include "pyenv/packed.h"
+#include "pyenv/retention.h"
 
 #include <map>
 

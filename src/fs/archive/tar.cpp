@@ -121,9 +121,10 @@ bool is_tar_header(Bytes front) {
   return sum == *stated;
 }
 
-void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>& visit) {
+void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>& visit, TarEnd end) {
   Overrides overrides;
   for (uint64_t at = 0;;) {
+    if (end == TarEnd::MayBeBare && tar.peek(at, 1).size() == 0) return;
     const Bytes header = tar.read(at, kTarBlockSize, "the rest of the tar archive");
     if (is_zero(header)) {
       if (is_zero(tar.peek(at + kTarBlockSize, kTarBlockSize))) return;
@@ -143,6 +144,7 @@ void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>&
       const auto entry = make_entry(header, type, content, overrides, *tar.budget());
       if (entry && !visit(*entry)) return;
       overrides = {};
+      if (end == TarEnd::MayBeBare && content.size > 0) tar.read(content.end() - 1, 1, "a file");
     }
     at = (content.end() + kTarBlockSize - 1) / kTarBlockSize * kTarBlockSize;
   }

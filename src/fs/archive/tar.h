@@ -22,7 +22,11 @@ struct TarEntry {
   bool is_executable = false;
 };
 
+/// Some tools end an image's layer with its last file's last byte, and its digest shows it whole.
+enum class TarEnd : uint8_t { Marked, MayBeBare };
+
 /// Visits the entries in order, for as long as `visit` returns true. It reads only forward.
-void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>& visit);
+void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>& visit,
+                        TarEnd end = TarEnd::Marked);
 
 }  // namespace willrun
