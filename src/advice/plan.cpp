@@ -358,7 +358,7 @@ void join_installs(std::vector<Finding>& findings) {
 }
 
 void point_to_image(std::vector<Finding>& findings, const HostInfo& host) {
-  if (host.container != true) return;
+  if (host.container != true || host.is_image) return;
   for (Finding& finding : findings) {
     for (Fix& fix : finding.fixes) {
       if (installs_something(fix))

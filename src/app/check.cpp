@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "app/image_check.h"
 #include "app/route.h"
 #include "app/shell.h"
 #include "base/collections.h"
@@ -205,27 +206,49 @@ bool Checker::add_packed_environment(const std::string& path, const PackageSelec
   return packed.has_value();
 }
 
+bool Checker::add_image(const std::string& path, const std::unique_ptr<ImageSource>& source) {
+  if (!source) return false;
+  auto [results, images, environment] = check_image(*source, path, judged_, *request_, *catalog_);
+  append(report_.results, std::move(results));
+  append(report_.images, std::move(images));
+  if (environment) report_.environments.push_back(std::move(*environment));
+  return true;
+}
+
+void Checker::add_files(const std::string& path, const PackageSelection& selection, const Progress& progress) {
+  const ImageReading reading{path, request_->target, *catalog_, progress};
+  if (!selection.named.empty()) {
+    if (!add_packed_environment(path, selection, progress) &&
+        (target_.files->is_folder(path) || !add_image(path, find_archived_root(reading))))
+      throw Error("packages can be chosen only in a Python environment, and this is none");
+    return;
+  }
+  const auto read = [&](MemberWatch watch) {
+    return read_artifact(*request_->target.files, path, *catalog_,
+                         {.progress = progress, .stops_at = std::move(watch), .sought = target_.cpu_lacks});
+  };
+  bool may_be_root = false;
+  Artifact artifact = read([&, is_packed = watch_for_packed_environment()](std::string_view member) {
+    may_be_root = is_sign_of_root(member);
+    return may_be_root || is_packed(member);
+  });
+  if (!artifact.is_cut_short) {
+    if (!add_plug_ins(artifact)) add_build(std::move(artifact));
+  } else if (may_be_root ? !add_image(path, find_archived_root(reading))
+                         : !add_packed_environment(path, selection, progress)) {
+    add_build(read({}));
+  }
+}
+
 void Checker::add_path(const std::string& path, const Progress& progress) {
   if (!seen_.insert(path).second) return;
   try {
+    if (add_image(path, find_image({path, request_->target, *catalog_, progress}))) return;
     PackageSelection selection{request_->packages, request_->ignored};
     if (auto install = find_environment(path, *request_, selection)) {
       add_environment(std::move(*install), selection, target_);
-    } else if (!selection.named.empty()) {
-      if (!add_packed_environment(path, selection, progress))
-        throw Error("packages can be chosen only in a Python environment, and this is none");
     } else {
-      const auto read = [&](MemberWatch watch) {
-        return read_artifact(
-            *request_->target.files, path, *catalog_,
-            {.progress = progress, .stops_at = std::move(watch), .sought = target_.cpu_lacks});
-      };
-      Artifact artifact = read(watch_for_packed_environment());
-      if (!artifact.is_cut_short) {
-        if (!add_plug_ins(artifact)) add_build(std::move(artifact));
-      } else if (!add_packed_environment(path, selection, progress)) {
-        add_build(read({}));
-      }
+      add_files(path, selection, progress);
     }
   } catch (const Error& error) {
     report_.errors.push_back({path, error.what()});

@@ -9,6 +9,7 @@
 #include "app/machines.h"
 #include "formats/content_reader.h"
 #include "fs/disk.h"
+#include "image/image_source.h"
 #include "loader/library_search.h"
 #include "model/reports.h"
 #include "pyenv/standing.h"
@@ -61,6 +62,10 @@ class Checker {
   [[nodiscard]] CheckReport finish() &&;
 
  private:
+  /// Returns false, having added nothing, where there is no `source`.
+  bool add_image(const std::string& path, const std::unique_ptr<ImageSource>& source);
+  /// For a path that is no image, and no environment on the disk.
+  void add_files(const std::string& path, const PackageSelection& selection, const Progress& progress);
   /// Returns false, having added nothing, where `path` is no packed environment.
   bool add_packed_environment(const std::string& path, const PackageSelection& selection,
                               const Progress& progress);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "app/image_check.h"
 #include "base/error.h"
 #include "fs/disk.h"
 #include "pyenv/install.h"
@@ -16,6 +17,10 @@ InspectReport inspect(const std::vector<std::string>& paths, const Catalog& cata
   for (const std::string& path : paths) {
     if (!seen.insert(path).second) continue;
     try {
+      if (const auto image = find_image({path, here, catalog, progress})) {
+        report.artifacts.push_back(inspect_image(*image, path, catalog));
+        continue;
+      }
       // An interpreter stands for its environment's packages.
       const auto install =
           here.files->is_folder(path) ? std::nullopt : find_python_install(path, here);

@@ -180,7 +180,7 @@ WhyReport why(WhyRequest request, const Catalog& catalog) {
   if (process && failed.paths.empty())
     checker.add_artifact(read_mapped_libraries(formatted("process {}", request.pid.value_or(0)),
                                                process->root, failed.target, catalog));
-  if (!pasted.is_used()) {
+  if (!pasted.is_used() && checker.report().images.empty()) {
     for (const Artifact& build : builds_named_by(log, failed, catalog)) checker.add_artifact(build);
   }
   report.check = std::move(checker).finish();
@@ -190,8 +190,10 @@ WhyReport why(WhyRequest request, const Catalog& catalog) {
 
   confirm(report.recognised, report.check, log, is_guess, catalog);
   pasted.name_source(report.recognised);
-  if (!pasted.has_packages()) look_for_missing_libraries(report, failed, catalog);
-  if (!pasted.is_used()) look_in_caches(report, log, failed, catalog);
+  // This machine's libraries and caches are not an image's.
+  const bool is_on_this_disk = report.check.images.empty();
+  if (is_on_this_disk && !pasted.has_packages()) look_for_missing_libraries(report, failed, catalog);
+  if (is_on_this_disk && !pasted.is_used()) look_in_caches(report, log, failed, catalog);
   advise_by_gpu(report, log, catalog);
   conclude(report);
   return report;

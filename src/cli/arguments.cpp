@@ -156,6 +156,7 @@ std::vector<CommandHelp> help_for(const CLI::App& app) {
 struct Given {
   CommonOptions options;
   CheckRequest check;
+  bool clears_cache = false;
   Watch watch;
   std::string destination;
   std::string form;
@@ -217,6 +218,10 @@ void add_check_options(CLI::App& command, Given& given) {
 
 void add_inspect_options(CLI::App& command, Given& given) {
   command.add_option("PATH", given.check.paths, kPathHelp)->required()->type_name("");
+}
+
+void add_cache_options(CLI::App& command, Given& given) {
+  command.add_flag("--clear", given.clears_cache, "Remove all that it holds");
 }
 
 void add_devices_options(CLI::App& command, Given& given) {
@@ -398,6 +403,8 @@ constexpr std::array kCommands = {
             [](const Given& given) {
               return run_export(given.form, given.check.machines, given.destination, given.options);
             }},
+    Command{"cache", "Show or clear the cache of facts about images' layers", add_cache_options,
+            [](const Given& given) { return run_cache(given.clears_cache, given.options); }},
     Command{"route", "Check the rules that give each torch.compile graph its backend",
             add_route_options,
             [](const Given& given) { return run_route(given.rules, given.graphs, given.options); }},

@@ -44,6 +44,7 @@ Exit run_diagnosis(CheckRequest request, CommonOptions options);
 Exit run_check(CheckRequest request, const CommonOptions& options);
 Exit run_pick(const CheckRequest& request, const CommonOptions& options);
 Exit run_why(WhyRequest request, const std::string& log, const CommonOptions& options);
+Exit run_cache(bool clears, const CommonOptions& options);
 Exit run_explain(const std::vector<std::string>& names, const CommonOptions& options);
 Exit run_inspect(const std::vector<std::string>& paths, const CommonOptions& options);
 Exit run_route(const GivenRules& rules, const std::vector<uint64_t>& graphs,

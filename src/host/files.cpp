@@ -81,6 +81,11 @@ std::optional<FileStatus> find_status(const std::string& path) {
   }
 }
 
+bool is_pipe(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_fifo(std::u8string(path.begin(), path.end()), error);
+}
+
 bool is_folder(const std::string& path) {
   return find_status(path).value_or(FileStatus{}).type == EntryType::Folder;
 }

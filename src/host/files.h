@@ -21,6 +21,7 @@ bool exists(const std::string& path);
 /// Whether this user lacks the permission to read it, or to reach it.
 bool is_denied(const std::string& path);
 bool is_folder(const std::string& path);
+bool is_pipe(const std::string& path);
 /// A file that this user may run.
 bool is_program(const std::string& path);
 /// Sorted by name.

@@ -21,8 +21,8 @@ namespace {
 constexpr Version kFirstToRefuseExecutableStacks = {2, 41};
 
 bool has_loaders_answer(const Question& question) {
-  return question.is_resolved && question.machine->is_here() &&
-         !question.machine->host.is_os_assumed;
+  const HostInfo& host = question.machine->host;
+  return question.is_resolved && (host.is_image || (question.machine->is_here() && !host.is_os_assumed));
 }
 
 std::string describe_host(const HostInfo& host) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "model/environment.h"
 #include "model/finding.h"
 #include "model/platform.h"
 #include "model/variables.h"
@@ -28,6 +29,15 @@ struct ContainerImage {
   std::vector<std::string> command;  // the entry point, and then its arguments
   std::vector<ImageLayer> layers;
   std::vector<std::string> judged;  // the environments and programs in it that decide
+};
+
+/// The parts of an image that decide its verdict.
+struct ImageContents {
+  std::vector<PythonEnvironment> environments;
+  std::vector<Artifact> builds;           // each is a folder, and its files are relative to that
+  std::vector<std::string> passed_over;   // the other environments that have packages
+  bool is_only_toolkit = false;           // `builds` are a vendor's libraries, for want of any other
+  bool may_change_library_path = false;
 };
 
 }  // namespace willrun

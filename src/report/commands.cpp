@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/collections.h"
+#include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "model/pep508.h"
@@ -119,7 +120,7 @@ std::vector<Words> system_install_words(const InstallSystemPackages& install) {
 }
 
 struct CommandWriter {
-  Shell shell;
+  Shell shell = Shell::Posix;
 
   std::string operator()(const SetVariable& set) const {
     return set_command(set.name, set.value, shell);
@@ -158,13 +159,45 @@ struct CommandWriter {
   }
 };
 
+/// In a Dockerfile's double quotes, only these three are special.
+std::string in_dockerfile(std::string_view value) {
+  std::string text;
+  for (const char c : printable(value)) text.append(c == '"' || c == '$' || c == '\\' ? "\\" : "") += c;
+  return text;
+}
+
+struct DockerfileWriter {
+  std::string operator()(const SetVariable& set) const {
+    return formatted("ENV {}=\"{}\"", set.name, in_dockerfile(set.value));
+  }
+
+  std::string operator()(const PrependToVariable& list) const {
+    if (list.is_empty) return (*this)(SetVariable{list.name, list.entry});
+    return formatted("ENV {0}=\"{1}:${{{0}}}\"", list.name, in_dockerfile(list.entry));
+  }
+
+  std::string operator()(const UnsetVariable& unset) const { return (*this)(SetVariable{unset.name}); }
+
+  std::string operator()(const SetBuildTargets& setting) const {
+    if (setting.through == SetBuildTargets::Through::CMake) return "RUN " + CommandWriter{}(setting);
+    return (*this)(SetVariable{setting.name, join(setting.targets, ";")});
+  }
+
+  template <typename Command>
+  std::string operator()(const Command& command) const {
+    return "RUN " + CommandWriter{}(command);
+  }
+};
+
 }  // namespace
 
 std::vector<std::string> commands_of(const Fix& fix) {
   std::vector<std::string> commands;
   commands.reserve(fix.actions.size());
-  for (const Action& action : fix.actions)
-    commands.push_back(std::visit(CommandWriter{fix.shell}, action));
+  for (const Action& action : fix.actions) {
+    commands.push_back(fix.is_for_dockerfile ? std::visit(DockerfileWriter{}, action)
+                                             : std::visit(CommandWriter{fix.shell}, action));
+  }
   return commands;
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/collections.h"
+#include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "report/commands.h"
@@ -15,6 +16,18 @@ namespace {
 
 constexpr size_t kMostOfOneCode = 3;
 constexpr size_t kMostNotes = 3;
+
+void write_layers(Page& page, const std::vector<const Finding*>& findings) {
+  std::vector<ImageLayer> layers;
+  for (const Finding* finding : findings) {
+    if (finding->layer && (finding->severity != Severity::Note || page.verbose())) add_unique(layers, *finding->layer);
+  }
+  for (const ImageLayer& layer : layers) {
+    // A build's step may hold a secret.
+    const bool has_step = !layer.step.empty() && !page.is_public();
+    page.labelled({"from", Ink::Dim}, formatted("layer {}{}{}", layer.number, has_step ? ", made by " : "", has_step ? layer.step : ""));
+  }
+}
 
 void write_fixes(Page& page, const std::vector<const Finding*>& findings,
                  std::vector<Fix>& earlier) {
@@ -110,6 +123,7 @@ void write_findings(Page& page, const Cell& headline, const std::vector<Finding>
                   shown_message(page, finding));
   }
   write_left_out(page, left_out);
+  write_layers(page, shown);
   std::vector<Fix> none;
   write_fixes(page, shown, written != nullptr ? *written : none);
 }

@@ -39,6 +39,7 @@ std::string to_json(const PickReport& report);
 std::string to_json(const ExportReport& report);
 std::string to_json(const WhyReport& report);
 std::string to_json(const RunReport& report);
+std::string to_json(const CacheReport& report);
 std::string to_json(const ExplainReport& report);
 std::string to_json(const RouteReport& report);
 std::string to_json(const OperatorReport& report);

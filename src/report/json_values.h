@@ -51,6 +51,10 @@ inline Json fix_json(const Fix& fix) {
   return {{"text", text(fix.text)}, {"commands", array_of(commands_of(fix), text)}};
 }
 
+inline Json layer_json(const ImageLayer& layer) {
+  return {{"number", layer.number}, {"digest", text_or_null(layer.digest)}, {"step", text_or_null(layer.step)}};
+}
+
 inline Json finding_json(const Finding& finding) {
   return {{"code", code_id(finding.code)},
           {"severity", severity_id(finding.severity)},
@@ -60,7 +64,8 @@ inline Json finding_json(const Finding& finding) {
           {"package", text_or_null(finding.package)},
           {"subject", text_or_null(finding.subject)},
           {"device_id", text_or_null(finding.device)},
-          {"effect", effect_id(finding.effect)}};
+          {"effect", effect_id(finding.effect)},
+          {"layer", finding.layer ? layer_json(*finding.layer) : Json()}};
 }
 
 inline Json error_json(const PathError& error) {

@@ -22,6 +22,7 @@ std::string to_text(const ExportReport& report, const TextStyle& style);
 std::string to_text(const WhyReport& report, const TextStyle& style);
 /// Empty for a healthy run.
 std::string to_text(const RunReport& report, const TextStyle& style);
+std::string to_text(const CacheReport& report, const TextStyle& style);
 std::string to_text(const ExplainReport& report, const TextStyle& style);
 
 std::string to_text(const RouteReport& report, const TextStyle& style);
