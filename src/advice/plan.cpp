@@ -62,8 +62,7 @@ Fix joint_fix(const std::vector<std::string>& pinning, const PythonEnvironment& 
           : formatted("{} builds of {}", stack_name(device.vendor), list_in_words(all));
   return {formatted("Use {} that cover {}. {} {} torch {}, so changing torch alone will not help",
                     wanted, device.arch, list_in_words(pinning),
-                    pinning.size() == 1 ? "pins" : "pin",
-                    public_version(torch.version))};
+                    pinning.size() == 1 ? "pins" : "pin", public_version(torch.version))};
 }
 
 void change_torch_with_its_users(std::vector<Finding>& findings,

@@ -14,7 +14,8 @@ CacheReport look_at_cache(bool clears, const Catalog& catalog) {
   cache.clear();
   CacheReport after = cache.describe();
   after.freed = before.size - std::min(before.size, after.size);
-  if (after.entries > 0) after.errors.push_back({after.folder, "some of its files cannot be removed"});
+  if (after.entries > 0)
+    after.errors.push_back({after.folder, "some of its files cannot be removed"});
   return after;
 }
 

@@ -215,7 +215,8 @@ bool Checker::add_image(const std::string& path, const std::unique_ptr<ImageSour
   return true;
 }
 
-void Checker::add_files(const std::string& path, const PackageSelection& selection, const Progress& progress) {
+void Checker::add_files(const std::string& path, const PackageSelection& selection,
+                        const Progress& progress) {
   const ImageReading reading{path, request_->target, *catalog_, progress};
   if (!selection.named.empty()) {
     if (!add_packed_environment(path, selection, progress) &&
@@ -224,14 +225,16 @@ void Checker::add_files(const std::string& path, const PackageSelection& selecti
     return;
   }
   const auto read = [&](MemberWatch watch) {
-    return read_artifact(*request_->target.files, path, *catalog_,
-                         {.progress = progress, .stops_at = std::move(watch), .sought = target_.cpu_lacks});
+    return read_artifact(
+        *request_->target.files, path, *catalog_,
+        {.progress = progress, .stops_at = std::move(watch), .sought = target_.cpu_lacks});
   };
   bool may_be_root = false;
-  Artifact artifact = read([&, is_packed = watch_for_packed_environment()](std::string_view member) {
-    may_be_root = is_sign_of_root(member);
-    return may_be_root || is_packed(member);
-  });
+  Artifact artifact =
+      read([&, is_packed = watch_for_packed_environment()](std::string_view member) {
+        may_be_root = is_sign_of_root(member);
+        return may_be_root || is_packed(member);
+      });
   if (!artifact.is_cut_short) {
     if (!add_plug_ins(artifact)) add_build(std::move(artifact));
   } else if (may_be_root ? !add_image(path, find_archived_root(reading))

@@ -65,7 +65,8 @@ class Checker {
   /// Returns false, having added nothing, where there is no `source`.
   bool add_image(const std::string& path, const std::unique_ptr<ImageSource>& source);
   /// For a path that is no image, and no environment on the disk.
-  void add_files(const std::string& path, const PackageSelection& selection, const Progress& progress);
+  void add_files(const std::string& path, const PackageSelection& selection,
+                 const Progress& progress);
   /// Returns false, having added nothing, where `path` is no packed environment.
   bool add_packed_environment(const std::string& path, const PackageSelection& selection,
                               const Progress& progress);

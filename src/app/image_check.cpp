@@ -11,7 +11,9 @@
 #include "host/process.h"
 #include "image/contents.h"
 #include "image/layer_facts.h"
+#include "image/start.h"
 #include "image/system_facts.h"
+#include "judge/container/start_judge.h"
 #include "judge/host_judge.h"
 #include "judge/image_judge.h"
 
@@ -34,41 +36,63 @@ auto with_opened(ImageSource& source, size_t variant, const Use& use) {
 }
 
 Target inside_of(const OpenedImage& opened) {
-  return {.files = opened.root, .platform = opened.image.platform, .variables = opened.image.variables,
+  return {.files = opened.root,
+          .platform = opened.image.platform,
+          .variables = opened.image.variables,
           .folder = opened.image.working_folder};
+}
+
+bool has_nvidia_gpu(const Machine* machine) {
+  return std::ranges::any_of(machine->devices,
+                             [](const Device& each) { return each.vendor == Vendor::Nvidia; });
 }
 
 class VariantCheck {
  public:
   VariantCheck(OpenedImage opened, const std::vector<const Machine*>& machines,
                const CheckRequest& request, const Catalog& catalog)
-      : opened_(std::move(opened)), request_(&request), catalog_(&catalog), libc_(find_c_library(*opened_.root)) {
+      : opened_(std::move(opened)),
+        request_(&request),
+        catalog_(&catalog),
+        libc_(find_c_library(*opened_.root)) {
     if (opened_.image.platform.os != "linux")
-      throw Error("it is an image for " + describe_platform(opened_.image.platform) + ", and willrun reads only those for Linux");
+      throw Error("it is an image for " + describe_platform(opened_.image.platform) +
+                  ", and willrun reads only those for Linux");
+    start_ = read_start_facts(*opened_.root, opened_.image);
     Target target = inside_of(opened_);
+    if (opened_.image.engine == Engine::Oci && std::ranges::any_of(machines, has_nvidia_gpu))
+      target.files = as_started(opened_.root, opened_.image);
     std::vector<Machine> hosts;
     for (const Machine* machine : machines) {
       target.cpu_lacks = target.cpu_lacks | machine->host.cpu_lacks;
       Machine host{.host = host_inside(machine->host, opened_.image, libc_)};
-      if (std::ranges::none_of(hosts, [&](const Machine& each) { return each.host.cpu_lacks == host.host.cpu_lacks; }))
+      if (std::ranges::none_of(hosts, [&](const Machine& each) {
+            return each.host.cpu_lacks == host.host.cpu_lacks;
+          }))
         hosts.push_back(std::move(host));
     }
     target.is_unmet = [&](const HostNeed& need) {
       return std::ranges::any_of(hosts, [&](const Machine& each) { return is_unmet(need, each); });
     };
-    contents_ = read_image_contents(opened_.image, target, {request.packages, request.ignored}, catalog);
-    for (const PythonEnvironment& each : contents_.environments) opened_.image.judged.push_back(each.install.prefix);
+    contents_ =
+        read_image_contents(opened_.image, target, {request.packages, request.ignored}, catalog);
+    for (const PythonEnvironment& each : contents_.environments)
+      opened_.image.judged.push_back(each.install.prefix);
     for (const Artifact& each : contents_.builds) {
-      add_unique(opened_.image.judged, each.files.size() == 1 ? join_path(each.path, each.files.front().path) : each.path);
+      add_unique(opened_.image.judged, each.files.size() == 1
+                                           ? join_path(each.path, each.files.front().path)
+                                           : each.path);
     }
   }
 
   [[nodiscard]] std::vector<Result> results_for(const Machine& outside) const {
-    Machine machine = outside;
+    Machine machine = as_seen_inside(outside, start_, *catalog_);
     machine.host = host_inside(outside.host, opened_.image, libc_);
     std::vector<Result> results = judge_image(opened_.image, contents_, machine, *catalog_,
                                               {request_->strict, request_->are_candidates});
     for (Result& result : results) {
+      if (runs_on(opened_.image.platform, machine.host.platform))
+        judge_start(result, start_, outside, *catalog_);
       for (Finding& finding : result.findings) finding.layer = layer_of(finding);
     }
     return results;
@@ -90,11 +114,14 @@ class VariantCheck {
       const Package* package = environment.find(finding.package);
       if (finding.package.empty()) break;
       if (!finding.file.empty()) {
-        for (const std::string& site : environment.install.site_folders) paths.push_back(join_path(site, finding.file));
+        for (const std::string& site : environment.install.site_folders)
+          paths.push_back(join_path(site, finding.file));
         paths.push_back(join_path(environment.install.prefix, finding.file));
       }
-      if (package != nullptr && !package->libraries.empty()) paths.push_back(package->libraries.front().path);
-      if (package != nullptr && !package->sources.empty()) paths.push_back(join_path(package->source_root, package->sources.front()));
+      if (package != nullptr && !package->libraries.empty())
+        paths.push_back(package->libraries.front().path);
+      if (package != nullptr && !package->sources.empty())
+        paths.push_back(join_path(package->source_root, package->sources.front()));
     }
     for (const std::string& path : paths) {
       const size_t number = is_absolute_path(path) ? layer_number_of(*opened_.root, path) : 0;
@@ -107,15 +134,18 @@ class VariantCheck {
   const CheckRequest* request_;
   const Catalog* catalog_;
   std::optional<CLibrary> libc_;
+  StartFacts start_;
   ImageContents contents_;
 };
 
 }  // namespace
 
-ImageCheck check_image(ImageSource& source, const std::string& path, const std::vector<Machine>& machines,
-                       const CheckRequest& request, const Catalog& catalog) {
+ImageCheck check_image(ImageSource& source, const std::string& path,
+                       const std::vector<Machine>& machines, const CheckRequest& request,
+                       const Catalog& catalog) {
   std::map<size_t, std::vector<const Machine*>> by_variant;
-  for (const Machine& machine : machines) by_variant[source.variant_for(machine.host.platform.cpu)].push_back(&machine);
+  for (const Machine& machine : machines)
+    by_variant[source.variant_for(machine.host.platform.cpu)].push_back(&machine);
   ImageCheck check;
   std::map<const Machine*, std::vector<Result>> results;
   for (const auto& [variant, its_machines] : by_variant) {
@@ -133,9 +163,9 @@ ImageCheck check_image(ImageSource& source, const std::string& path, const std::
 }
 
 Artifact inspect_image(ImageSource& source, const std::string& path, const Catalog& catalog) {
-  Artifact artifact = with_opened(source, source.variant_for(host::platform().cpu), [&](const OpenedImage& opened) {
-    return read_image_binaries(inside_of(opened), catalog);
-  });
+  Artifact artifact = with_opened(
+      source, source.variant_for(host::platform().cpu),
+      [&](const OpenedImage& opened) { return read_image_binaries(inside_of(opened), catalog); });
   artifact.path = path;
   return artifact;
 }

@@ -15,8 +15,9 @@ struct ImageCheck {
 };
 
 /// Judges each machine by the image that it would pull. The results have `path` as theirs.
-ImageCheck check_image(ImageSource& source, const std::string& path, const std::vector<Machine>& machines,
-                       const CheckRequest& request, const Catalog& catalog);
+ImageCheck check_image(ImageSource& source, const std::string& path,
+                       const std::vector<Machine>& machines, const CheckRequest& request,
+                       const Catalog& catalog);
 
 /// The binaries of the image for this machine's CPU.
 Artifact inspect_image(ImageSource& source, const std::string& path, const Catalog& catalog);

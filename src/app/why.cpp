@@ -192,7 +192,8 @@ WhyReport why(WhyRequest request, const Catalog& catalog) {
   pasted.name_source(report.recognised);
   // This machine's libraries and caches are not an image's.
   const bool is_on_this_disk = report.check.images.empty();
-  if (is_on_this_disk && !pasted.has_packages()) look_for_missing_libraries(report, failed, catalog);
+  if (is_on_this_disk && !pasted.has_packages())
+    look_for_missing_libraries(report, failed, catalog);
   if (is_on_this_disk && !pasted.is_used()) look_in_caches(report, log, failed, catalog);
   advise_by_gpu(report, log, catalog);
   conclude(report);

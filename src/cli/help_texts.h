@@ -6,7 +6,7 @@
 namespace willrun::cli {
 
 inline constexpr const char* kPathHelp =
-    "A wheel, library, program, archive, folder or Python environment";
+    "A wheel, library, program, archive, folder, Python environment or container image";
 
 inline constexpr const char* kMachineHelp = R"(MACHINE is one of:
   here                       this machine (the default)
@@ -67,6 +67,8 @@ inline constexpr std::array kExamples = {
     Examples{"check", R"(
   willrun check .venv --on t4,h100                   a Python environment, on two GPUs
   willrun check .venv --package vllm                 one package, on this machine
+  willrun check docker://team/serve:1.4 --on a100    a container image, from its registry
+  docker save serve:1.4 | willrun check -            the same, from Docker
   willrun check dist/*.whl --on fleet/ --strict      a release, on every node of a cluster)"},
     Examples{"inspect", R"(
   willrun inspect kernels.whl      list the GPU architectures that each library was built for
@@ -91,6 +93,9 @@ inline constexpr std::array kExamples = {
   python train.py 2>&1 | willrun why -
   willrun why train.log --in .venv --on v100     for an error from another machine
   willrun why --pid 4242                         check a process that is running)"},
+    Examples{"cache", R"(
+  willrun cache              show how much is kept about the layers of container images
+  willrun cache --clear      remove it all)"},
     Examples{"explain", R"(
   willrun explain driver-too-old
   willrun explain                    list every code)"},

@@ -1,6 +1,7 @@
 #include "host/files.h"
 
 #include <array>
+#include <filesystem>
 #include <memory>
 #include <random>
 
@@ -47,10 +48,11 @@ std::string read_text(const std::string& path, size_t most) {
 
 std::function<size_t(std::span<char>)> open_stream(const std::string& path) {
   read_standard_input_as_bytes();
-  const std::shared_ptr<std::FILE> stream(
-      path == "-" ? stdin : std::fopen(path.c_str(), "rb"), [](std::FILE* file) {
-        if (file != nullptr && file != stdin) static_cast<void>(std::fclose(file));
-      });
+  const std::shared_ptr<std::FILE> stream(path == "-" ? stdin : std::fopen(path.c_str(), "rb"),
+                                          [](std::FILE* file) {
+                                            if (file != nullptr && file != stdin)
+                                              static_cast<void>(std::fclose(file));
+                                          });
   if (!stream) throw Error("it cannot be read");
   return [stream](std::span<char> out) {
     if (std::feof(stream.get()) != 0) return size_t{0};

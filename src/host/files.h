@@ -101,8 +101,8 @@ void write_file(const std::string& path, std::string_view content);
 /// A hidden name beside `path` that no other writer will choose.
 std::string draft_path(const std::string& path);
 
-/// A pipe, or for "-" stdin. The result fills its argument, or as much of it as is left, and returns
-/// the length.
+/// A pipe, or for "-" stdin. The result fills its argument, or as much of it as is left, and
+/// returns the length.
 std::function<size_t(std::span<char>)> open_stream(const std::string& path);
 
 /// All of a file, a pipe, or for "-" stdin, of at most `limit` bytes.

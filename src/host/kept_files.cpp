@@ -40,7 +40,8 @@ std::vector<KeptFile> list_kept_files(const std::string& folder) {
 
 void mark_used(const std::string& path) {
   std::error_code ignored;
-  std::filesystem::last_write_time(utf8_path(path), std::filesystem::file_time_type::clock::now(), ignored);
+  std::filesystem::last_write_time(utf8_path(path), std::filesystem::file_time_type::clock::now(),
+                                   ignored);
 }
 
 void keep_file(const std::string& path, const std::function<std::string_view()>& next) {

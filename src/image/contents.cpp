@@ -1,9 +1,10 @@
-// An image holds a whole system, a vendor's toolkit with its samples, and often several Pythons. Only
-// what will be run may decide. So these are tried in turn, until one has to do with GPUs:
+// An image holds a whole system, a vendor's toolkit with its samples, and often several Pythons.
+// Only what will be run may decide. So these are tried in turn, until one has to do with GPUs:
 //
 // 1. The environments and programs that the command starts.
 // 2. The environment that the image's variables make active.
-// 3. Every other environment, and every program or library with kernels that is no part of the system,
+// 3. Every other environment, and every program or library with kernels that is no part of the
+// system,
 //    a toolkit or its samples.
 //
 // An image with nothing of its own, such as a vendor's base image, is judged by its toolkit.
@@ -31,16 +32,19 @@ namespace willrun {
 namespace {
 
 bool lies_in_any(const std::string& path, std::initializer_list<std::string_view> patterns) {
-  return std::ranges::any_of(patterns, [&](std::string_view each) { return matches_pattern(path, each); });
+  return std::ranges::any_of(patterns,
+                             [&](std::string_view each) { return matches_pattern(path, each); });
 }
 
 bool is_in_toolkit(const std::string& path) {
-  return lies_in_any(path, {"/usr/local/cuda*", "/opt/cuda*", "/opt/rocm*", "/opt/amdgpu*", "/opt/nvidia/nsight*",
-                            "/opt/nvidia/hpc_sdk/*", "/opt/intel/oneapi/*", "/opt/hpcx/*", "/usr/local/nvidia/*"});
+  return lies_in_any(
+      path, {"/usr/local/cuda*", "/opt/cuda*", "/opt/rocm*", "/opt/amdgpu*", "/opt/nvidia/nsight*",
+             "/opt/nvidia/hpc_sdk/*", "/opt/intel/oneapi/*", "/opt/hpcx/*", "/usr/local/nvidia/*"});
 }
 
 bool is_of_system(const std::string& path) {
-  return lies_in_any(path, {"/lib*", "/usr/lib/*-linux-gnu/*", "/usr/lib64/*", "/usr/src/*"}) || parent_path(path) == "/usr/lib";
+  return lies_in_any(path, {"/lib*", "/usr/lib/*-linux-gnu/*", "/usr/lib64/*", "/usr/src/*"}) ||
+         parent_path(path) == "/usr/lib";
 }
 
 bool is_sample(const std::string& path) {
@@ -51,14 +55,17 @@ bool is_sample(const std::string& path) {
 
 /// One that many unrelated programs share.
 bool is_common_folder(const std::string& folder) {
-  return lies_in_any(folder, {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"});
+  return lies_in_any(
+      folder, {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin"});
 }
 
 /// The folder of the application that a file belongs to: /opt/app for /opt/app/bin/server.
 std::string application_folder(const std::string& path) {
   const auto names = split(parent_path(path), "/");
-  const size_t depth = lies_in_any(path, {"/usr/lib/*/*", "/usr/local/lib/*/*"}) ? 3 + (names.at(1) == "local" ? 1U : 0U)
-                       : lies_in_any(path, {"/opt/*", "/usr/*", "/home/*", "/srv/*"}) ? 2 : 1;
+  const size_t depth = lies_in_any(path, {"/usr/lib/*/*", "/usr/local/lib/*/*"})
+                           ? 3 + (names.at(1) == "local" ? 1U : 0U)
+                       : lies_in_any(path, {"/opt/*", "/usr/*", "/home/*", "/srv/*"}) ? 2
+                                                                                      : 1;
   std::string folder;
   for (size_t i = 0; i < std::min(depth, names.size()); ++i) folder.append("/").append(names[i]);
   return folder.empty() ? "/" : folder;
@@ -72,20 +79,25 @@ struct Inventory {
 
 enum class Packages : uint8_t { Skip, Enter };
 
-Inventory take_inventory(const FileTree& files, const std::string& top, Packages packages = Packages::Skip) {
-  constexpr std::array kHoldNoBuild = {"include", "share", "stubs", "__pycache__", ".cache", ".git", "pkgs"};
+Inventory take_inventory(const FileTree& files, const std::string& top,
+                         Packages packages = Packages::Skip) {
+  constexpr std::array kHoldNoBuild = {"include", "share", "stubs", "__pycache__",
+                                       ".cache",  ".git",  "pkgs"};
   constexpr std::array kNotTheImages = {"/proc", "/sys", "/dev", "/run", "/tmp", "/var"};
   constexpr size_t kMostFolders = 500'000;
   Inventory found;
-  std::vector<std::pair<std::string, bool>> pending = {{top, false}};  // and whether it is in an environment
+  std::vector<std::pair<std::string, bool>> pending = {
+      {top, false}};  // and whether it is in an environment
   for (size_t count = 0; !pending.empty(); ++count) {
     if (count == kMostFolders) throw Error("it has more than the limit of 500,000 folders");
     auto [folder, is_owned] = std::move(pending.back());
     pending.pop_back();
     if (files.is_denied(folder)) continue;
     const std::vector<FolderEntry> entries = files.list_folder(folder);
-    const bool is_site = base_name(folder) == "site-packages" || base_name(folder) == "dist-packages";
-    const bool is_prefix = contains(entries, "pyvenv.cfg", &FolderEntry::name) || contains(entries, "conda-meta", &FolderEntry::name);
+    const bool is_site =
+        base_name(folder) == "site-packages" || base_name(folder) == "dist-packages";
+    const bool is_prefix = contains(entries, "pyvenv.cfg", &FolderEntry::name) ||
+                           contains(entries, "conda-meta", &FolderEntry::name);
     if (packages == Packages::Skip) {
       if (is_prefix || (is_site && !is_owned)) found.environments.push_back(folder);
       if (is_site) continue;
@@ -96,7 +108,8 @@ Inventory take_inventory(const FileTree& files, const std::string& top, Packages
       if (entry.is_link || (is_owned && is_prefix && entry.name != "envs")) continue;
       std::string path = join_path(folder, entry.name);
       if (files.is_folder(path)) {
-        if (packages == Packages::Enter || (!contains(kHoldNoBuild, entry.name) && !contains(kNotTheImages, path)))
+        if (packages == Packages::Enter ||
+            (!contains(kHoldNoBuild, entry.name) && !contains(kNotTheImages, path)))
           pending.emplace_back(std::move(path), is_owned);
       } else if (!is_owned && (is_named_as_library(path) || files.is_program(path))) {
         found.binaries.push_back(std::move(path));
@@ -109,7 +122,8 @@ Inventory take_inventory(const FileTree& files, const std::string& top, Packages
 }
 
 /// Those of `paths` that are binaries, with paths relative to `folder`.
-std::vector<BinaryFile> read_binaries(const std::vector<std::string>& paths, const std::string& folder, LibraryStore& store) {
+std::vector<BinaryFile> read_binaries(const std::vector<std::string>& paths,
+                                      const std::string& folder, LibraryStore& store) {
   store.open_all(paths);
   std::vector<Library*> libraries;
   std::vector<std::string> names;
@@ -134,15 +148,21 @@ std::vector<BinaryFile> read_binaries(const std::vector<std::string>& paths, con
 class ContentsReader {
  public:
   ContentsReader(const Target& target, const PackageSelection& selection, const Catalog& catalog)
-      : target_(&target), files_(target.files.get()), selection_(&selection), catalog_(&catalog),
-        store_(catalog, target, {}, DataSearch::WhenHinted), inventory_(take_inventory(*files_, "/")) {}
+      : target_(&target),
+        files_(target.files.get()),
+        selection_(&selection),
+        catalog_(&catalog),
+        store_(catalog, target, {}, DataSearch::WhenHinted),
+        inventory_(take_inventory(*files_, "/")) {}
 
   ImageContents run(const ContainerImage& image) && {
     const EntryPoints entry = follow_command(image.command, *target_);
     contents_.may_change_library_path = entry.may_change_library_path;
-    for (const std::string& path : entry.pythons) add_environment(find_python_install(path, *target_));
+    for (const std::string& path : entry.pythons)
+      add_environment(find_python_install(path, *target_));
     for (const std::string& folder : inventory_.environments) {
-      if (contains(entry.conda_names, base_name(folder))) add_environment(find_python_install(folder, *target_));
+      if (contains(entry.conda_names, base_name(folder)))
+        add_environment(find_python_install(folder, *target_));
     }
     for (const std::string& program : entry.programs) add_program(program);
     if (!has_answer()) add_environment(find_active_python(*target_));
@@ -153,7 +173,9 @@ class ContentsReader {
   }
 
  private:
-  [[nodiscard]] bool has_answer() const { return !contents_.environments.empty() || !contents_.builds.empty(); }
+  [[nodiscard]] bool has_answer() const {
+    return !contents_.environments.empty() || !contents_.builds.empty();
+  }
 
   [[nodiscard]] bool has_named_packages(const PythonInstall& install) const {
     if (selection_->named.empty()) return true;
@@ -167,7 +189,8 @@ class ContentsReader {
     if (!install || !read_.insert(install->prefix).second || !has_named_packages(*install)) return;
     PythonEnvironment environment = read_environment(*install, *selection_, *target_, *catalog_);
     const auto answers = [](const Package& each) {
-      return each.standing != Standing::Out && (each.is_for_gpus || each.is_cpu_build || each.is_named);
+      return each.standing != Standing::Out &&
+             (each.is_for_gpus || each.is_cpu_build || each.is_named);
     };
     if (std::ranges::any_of(environment.packages, answers)) {
       contents_.environments.push_back(std::move(environment));
@@ -179,7 +202,8 @@ class ContentsReader {
   /// A system brings a Python for its own tools.
   static bool has_own_packages(const PythonEnvironment& environment) {
     return std::ranges::any_of(environment.packages, [](const Package& each) {
-      return each.is_from_pip_or_uv() && !contains(std::array{"pip", "setuptools", "wheel"}, each.name);
+      return each.is_from_pip_or_uv() &&
+             !contains(std::array{"pip", "setuptools", "wheel"}, each.name);
     });
   }
 
@@ -189,7 +213,9 @@ class ContentsReader {
     Artifact build{.path = folder, .files = read_binaries(paths, folder, store_)};
     if (build.files.empty()) return false;
     resolve_build(build, *target_, *catalog_);
-    const auto is_for_gpus = [&](const BinaryFile& file) { return has_to_do_with_gpus(file, *catalog_); };
+    const auto is_for_gpus = [&](const BinaryFile& file) {
+      return has_to_do_with_gpus(file, *catalog_);
+    };
     if (std::ranges::none_of(build.files, is_for_gpus)) return false;
     contents_.builds.push_back(std::move(build));
     return true;
@@ -212,7 +238,8 @@ class ContentsReader {
     const std::string home = plug_ins.empty() ? folder : plug_ins;
     std::vector<std::string> libraries = take_inventory(*files_, home).binaries;
     std::erase_if(libraries, [&](const std::string& each) {
-      return !is_named_as_library(each) || is_sample(each) || (plug_ins.empty() && parent_path(each) != home);
+      return !is_named_as_library(each) || is_sample(each) ||
+             (plug_ins.empty() && parent_path(each) != home);
     });
     add_build(home, libraries);
   }
@@ -231,7 +258,8 @@ class ContentsReader {
       return is_in_toolkit(path) || is_of_system(path) || is_sample(path);
     });
     std::map<std::string, std::vector<std::string>> by_application;
-    for (const BinaryFile& file : read_binaries(paths, "", store_)) by_application[application_folder(file.path)].push_back(file.path);
+    for (const BinaryFile& file : read_binaries(paths, "", store_))
+      by_application[application_folder(file.path)].push_back(file.path);
     for (auto& [folder, its] : by_application) {
       // A vendor's library, or a tool such as FFmpeg that can use a GPU's API, is no application.
       const auto is_build = [&](const std::string& path) {
@@ -248,14 +276,16 @@ class ContentsReader {
     if (!selection_->named.empty())
       throw Error("no Python environment in it has " + list_in_words(selection_->named));
     const bool has_own_program = std::ranges::any_of(entry.programs, [](const std::string& path) {
-      return !is_in_toolkit(path) && !lies_in_any(path, {"/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*"});
+      return !is_in_toolkit(path) &&
+             !lies_in_any(path, {"/bin/*", "/sbin/*", "/usr/bin/*", "/usr/sbin/*"});
     });
     if (plain_) contents_.environments.push_back(std::move(*plain_));
     if (plain_ || has_own_program) return;
     std::map<std::string, std::vector<std::string>> by_folder;
     for (const std::string& path : inventory_.binaries) {
       const GpuLibrary* known = is_named_as_library(path) ? catalog_->library(path) : nullptr;
-      const bool is_main = lies_in_any(parent_path(path), {"*/lib", "*/lib64", "*-linux-gnu"}) && !lies_in_any(path, {"*nsight*"});
+      const bool is_main = lies_in_any(parent_path(path), {"*/lib", "*/lib64", "*-linux-gnu"}) &&
+                           !lies_in_any(path, {"*nsight*"});
       if (known != nullptr && known->vendor && is_main && !comes_with_driver(base_name(path)))
         by_folder[parent_path(path)].push_back(path);
     }
@@ -266,7 +296,8 @@ class ContentsReader {
   void list_passed_over() {
     for (const std::string& folder : inventory_.environments) {
       const bool is_prefix = !base_name(folder).ends_with("-packages");
-      if (is_prefix && !read_.contains(folder) && !is_in_toolkit(folder)) contents_.passed_over.push_back(folder);
+      if (is_prefix && !read_.contains(folder) && !is_in_toolkit(folder))
+        contents_.passed_over.push_back(folder);
     }
   }
 
@@ -276,7 +307,7 @@ class ContentsReader {
   const Catalog* catalog_;
   LibraryStore store_;
   Inventory inventory_;
-  std::set<std::string> read_;  // the prefixes of environments
+  std::set<std::string> read_;              // the prefixes of environments
   std::optional<PythonEnvironment> plain_;  // the first that has packages, but none for GPUs
   ImageContents contents_;
 };
@@ -290,7 +321,8 @@ ImageContents read_image_contents(const ContainerImage& image, const Target& tar
 
 Artifact read_image_binaries(const Target& target, const Catalog& catalog) {
   LibraryStore store(catalog, target, {}, DataSearch::WhenHinted);
-  return {.files = read_binaries(take_inventory(*target.files, "/", Packages::Enter).binaries, "", store)};
+  return {.files = read_binaries(take_inventory(*target.files, "/", Packages::Enter).binaries, "",
+                                 store)};
 }
 
 }  // namespace willrun

@@ -1,6 +1,7 @@
-// A command is rarely the program itself. It is `tini -- start.sh`, `sh -c "cd /app && ./server"` or
-// `conda run -n ml python serve.py`. No shell is imitated here. Every word of the command, and of
-// the shell scripts that it names, is looked up as a program; the caller keeps those that use a GPU.
+// A command is rarely the program itself. It is `tini -- start.sh`, `sh -c "cd /app && ./server"`
+// or `conda run -n ml python serve.py`. No shell is imitated here. Every word of the command, and
+// of the shell scripts that it names, is looked up as a program; the caller keeps those that use a
+// GPU.
 
 #include "image/entry_point.h"
 
@@ -18,7 +19,8 @@ namespace {
 
 class CommandFollower {
  public:
-  explicit CommandFollower(const Target& image) : image_(&image), files_(image.files.get()), folder_(image.folder) {}
+  explicit CommandFollower(const Target& image)
+      : image_(&image), files_(image.files.get()), folder_(image.folder) {}
 
   EntryPoints run(const std::vector<std::string>& command) && {
     pending_ = {join(command, " ")};
@@ -52,17 +54,20 @@ class CommandFollower {
     if (!consume_prefix(word, "$")) return std::string(word);
     const size_t end = std::min(word.find('/'), word.size());
     const auto names = split(word.substr(0, end), "{}");
-    const std::string value = names.empty() ? "" : value_in(image_->variables, std::string(names.front()));
+    const std::string value =
+        names.empty() ? "" : value_in(image_->variables, std::string(names.front()));
     return value.empty() ? value : value + std::string(word.substr(end));
   }
 
   void take_word(const std::string& word, std::string_view before) {
     if (word.empty() || word.starts_with('-')) return;
     const std::string path = join_path(folder_, word);
-    const bool is_environment = files_->exists(path + "/conda-meta") || files_->exists(path + "/pyvenv.cfg");
+    const bool is_environment =
+        files_->exists(path + "/conda-meta") || files_->exists(path + "/pyvenv.cfg");
     if (before == "cd" && files_->is_folder(path)) {
       folder_ = files_->real_path(path);
-    } else if (path.ends_with("/bin/activate") && files_->exists(parent_path(parent_path(path)) + "/pyvenv.cfg")) {
+    } else if (path.ends_with("/bin/activate") &&
+               files_->exists(parent_path(parent_path(path)) + "/pyvenv.cfg")) {
       add_unique(activated_, parent_path(parent_path(path)));
     } else if (is_environment && contains(std::array{"activate", "-p", "--prefix"}, before)) {
       add_unique(activated_, path);

@@ -42,7 +42,8 @@ std::string reader_of(const Catalog& catalog) {
     known += formatted(" {} {} {} {}", row.name, row.vendor ? vendor_id(*row.vendor) : "",
                        static_cast<int>(row.role), row.by_device);
   }
-  for (const AmdTarget& row : catalog.amd_targets) known += formatted(" {} {}", row.arch, row.elf_id);
+  for (const AmdTarget& row : catalog.amd_targets)
+    known += formatted(" {} {}", row.arch, row.elf_id);
   for (const IntelTarget& row : catalog.intel_targets) known += " " + row.arch;
   for (const CpuModel& row : catalog.cpus) known += " " + row.name;
   return sha256_of(known).substr(0, kLength);
@@ -61,13 +62,16 @@ std::vector<host::KeptFile> own_files(const std::string& folder) {
 }  // namespace
 
 FactsCache::FactsCache(const Variables& variables, const Catalog& catalog)
-    : folder_(host::cache_home(variables)), reader_(reader_of(catalog)), limit_(limit_in(variables)) {
+    : folder_(host::cache_home(variables)),
+      reader_(reader_of(catalog)),
+      limit_(limit_in(variables)) {
   if (!folder_.empty()) folder_ = join_path(folder_, "willrun/facts");
 }
 
 std::string FactsCache::path_of(const std::string& digest) const {
   if (folder_.empty() || limit_ == 0 || !is_digest(digest)) return {};
-  return formatted("{}/{}-{}{}", folder_, digest.substr(digest.find(':') + 1), reader_, kFactsSuffix);
+  return formatted("{}/{}-{}{}", folder_, digest.substr(digest.find(':') + 1), reader_,
+                   kFactsSuffix);
 }
 
 std::shared_ptr<const LayerFacts> FactsCache::find(const std::string& digest) const try {

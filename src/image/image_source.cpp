@@ -57,7 +57,8 @@ std::unique_ptr<Source> unpacking(Source& stored) {
 
 std::unique_ptr<ImageSource> image_in_pipe(const std::string& path, const ImageReading& reading) {
   constexpr uint64_t kMostBytes = uint64_t{1} << 40U;  // since its size is not known
-  ForwardSource pipe(blocks_of(host::open_stream(path)), std::make_shared<ReadBudget>(0, kMostBytes));
+  ForwardSource pipe(blocks_of(host::open_stream(path)),
+                     std::make_shared<ReadBudget>(0, kMostBytes));
   const std::unique_ptr<Source> unpacked = unpacking(pipe);
   Source& tar = unpacked ? *unpacked : pipe;
   const Bytes front = tar.peek(0, kTellingFront);
@@ -69,7 +70,9 @@ std::unique_ptr<ImageSource> image_in_pipe(const std::string& path, const ImageR
   } else if (is_tar_header(front)) {
     image = root_in_tar(tar, reading.catalog);
   }
-  if (!image) throw Error("it is a pipe that holds no image or root file system; save anything else as a file");
+  if (!image)
+    throw Error(
+        "it is a pipe that holds no image or root file system; save anything else as a file");
   return image;
 }
 
@@ -80,7 +83,8 @@ std::unique_ptr<ImageSource> image_in_file(const std::string& path, const std::s
   const FileType type = identify(*file).type;
   if (type == FileType::Tar) {
     if (!starts_as_image_archive(file->peek(0, kTellingFront).text())) return nullptr;
-    return image_in_files(tar_tree(*open_with_progress(files, path, reading.progress), {}), name, reading);
+    return image_in_files(tar_tree(*open_with_progress(files, path, reading.progress), {}), name,
+                          reading);
   }
   try {
     const std::unique_ptr<Source> tar = unpacking(*file);
@@ -115,13 +119,15 @@ std::unique_ptr<ImageSource> find_image(const ImageReading& reading) {
   if (path == "-") return image_in_pipe(path, reading);
   // As in layout:tag.
   for (size_t at = path.find(':', 2); at != std::string::npos; at = path.find(':', at + 1)) {
-    if (files.exists(path.substr(0, at))) return image_at(path.substr(0, at), path.substr(at + 1), reading);
+    if (files.exists(path.substr(0, at)))
+      return image_at(path.substr(0, at), path.substr(at + 1), reading);
   }
   return nullptr;
 }
 
 bool is_sign_of_root(std::string_view member) {
-  constexpr std::array kSigns = {".dockerenv", "etc/os-release", "usr/lib/os-release", "etc/ld.so.cache"};
+  constexpr std::array kSigns = {".dockerenv", "etc/os-release", "usr/lib/os-release",
+                                 "etc/ld.so.cache"};
   if (!consume_prefix(member, "./")) consume_prefix(member, "/");
   return contains(kSigns, member);
 }

@@ -39,7 +39,9 @@ template <typename Visitor>
 void for_each_index_entry(std::string_view index, Visitor visit) {
   const Bytes bytes(index);
   for (uint64_t at = 0; at < bytes.size();) {
-    const auto integer = [&](size_t width) { return bytes.integer(std::exchange(at, at + width), width); };
+    const auto integer = [&](size_t width) {
+      return bytes.integer(std::exchange(at, at + width), width);
+    };
     const auto text = [&] {
       const uint64_t length = integer(4);
       return bytes.slice(std::exchange(at, at + length), length).text();
@@ -83,7 +85,10 @@ bool has_checksums(const std::vector<Spool::Piece>& pieces, const Spool& spool) 
 class LayerFile final : public FileContent {
  public:
   LayerFile(std::shared_ptr<const LayerFacts> facts, size_t layer, const IndexEntry& coded)
-      : facts_(std::move(facts)), layer_(layer), size_(coded.entry.size), pieces_(coded.pieces),
+      : facts_(std::move(facts)),
+        layer_(layer),
+        size_(coded.entry.size),
+        pieces_(coded.pieces),
         summary_(coded.summary) {}
 
   [[nodiscard]] size_t layer() const { return layer_; }
@@ -94,7 +99,8 @@ class LayerFile final : public FileContent {
       if (!has_checksums(pieces, *facts_->kept)) throw DamagedFacts(facts_->saved_as);
       is_verified_ = true;
     }
-    return open_spooled(facts_->kept, size_, std::move(pieces), std::make_shared<ReadBudget>(size_));
+    return open_spooled(facts_->kept, size_, std::move(pieces),
+                        std::make_shared<ReadBudget>(size_));
   }
 
   [[nodiscard]] std::shared_ptr<const FileSummary> summary() const override {

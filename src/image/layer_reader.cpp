@@ -73,10 +73,12 @@ void read_entries(Source& tar, const Catalog& catalog, LayerFacts& facts) {
     Retention::Kept parts;
     tar.budget()->expect(entry.content.size);
     if (entry.type == TarEntry::Type::File)
-      parts = retention.apply({entry.name, entry.content.size, entry.is_executable}, content, *facts.kept);
+      parts = retention.apply({entry.name, entry.content.size, entry.is_executable}, content,
+                              *facts.kept);
     facts.add_entry(entry, parts);
     if (facts.index.size() > ReadBudget::kMostNameBytes) {
-      throw LimitError(formatted("its list of files passes the limit of {} MiB", ReadBudget::kMostNameBytes >> 20U));
+      throw LimitError(formatted("its list of files passes the limit of {} MiB",
+                                 ReadBudget::kMostNameBytes >> 20U));
     }
     return true;
   };
@@ -93,8 +95,9 @@ std::shared_ptr<LayerFacts> read_layer(Source& blob, DigestOf hashed, const Cata
   HashingSource hashing(blob, hash);
   Source& stored = hashed == DigestOf::Stored ? hashing : blob;
   const std::optional<Codec> codec = codec_of(identify(stored).type);
-  const std::unique_ptr<Decoder> decoder = codec ? make_decoder(*codec, stored, {0, Source::kUnlimited})
-                                                 : std::make_unique<Copier>(stored);
+  const std::unique_ptr<Decoder> decoder =
+      codec ? make_decoder(*codec, stored, {0, Source::kUnlimited})
+            : std::make_unique<Copier>(stored);
   const auto read = [&](std::span<char> out) {
     const size_t length = decoder->read(out);
     if (hashed == DigestOf::Unpacked) hash.add({out.data(), length});

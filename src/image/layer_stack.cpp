@@ -17,14 +17,16 @@ constexpr size_t kMostLayersAtOnce = 3;
 
 std::string name_of_layer(size_t index, const LayerBlob& blob) {
   constexpr size_t kShortDigest = 19;
-  return formatted("layer {}{}", index + 1,
-                   blob.digest.empty() ? "" : formatted(" ({})", blob.digest.substr(0, kShortDigest)));
+  return formatted(
+      "layer {}{}", index + 1,
+      blob.digest.empty() ? "" : formatted(" ({})", blob.digest.substr(0, kShortDigest)));
 }
 
 /// The same layer may stand in an image twice, and is read once.
 size_t first_like(const std::vector<LayerBlob>& blobs, size_t index) {
   if (blobs[index].digest.empty()) return index;
-  return static_cast<size_t>(std::ranges::find(blobs, blobs[index].digest, &LayerBlob::digest) - blobs.begin());
+  return static_cast<size_t>(std::ranges::find(blobs, blobs[index].digest, &LayerBlob::digest) -
+                             blobs.begin());
 }
 
 std::vector<Facts> facts_of_layers(const std::vector<LayerBlob>& blobs, Verify verify,
@@ -49,7 +51,8 @@ std::vector<Facts> facts_of_layers(const std::vector<LayerBlob>& blobs, Verify v
   run_in_parallel(unread.size(), kMostLayersAtOnce, [&](size_t turn) {
     const LayerBlob& blob = blobs[unread[turn]];
     facts[unread[turn]] = with_error_context(name_of_layer(unread[turn], blob), [&] {
-      Facts read = blob.passed ? blob.passed() : read_layer(*blob.open(count), blob.hashed, reading.catalog);
+      Facts read =
+          blob.passed ? blob.passed() : read_layer(*blob.open(count), blob.hashed, reading.catalog);
       require_digest(read->digest, blob.digest);
       if ((index_bytes += read->index.size()) > ReadBudget::kMostNameBytes) {
         throw LimitError(formatted("the layers' lists of files together pass the limit of {} MiB",

@@ -28,11 +28,13 @@ std::string read_document(Source& source) {
     if (more.empty()) return bytes;
     bytes += more;
     if (bytes.size() > BlobStore::kLargestDocument)
-      throw Error(formatted("it is larger than the limit of {} MiB", BlobStore::kLargestDocument >> 20U));
+      throw Error(
+          formatted("it is larger than the limit of {} MiB", BlobStore::kLargestDocument >> 20U));
   }
 }
 
-std::unique_ptr<Source> open_part(const FileTree& files, const std::string& path, OnRead on_read = {}) {
+std::unique_ptr<Source> open_part(const FileTree& files, const std::string& path,
+                                  OnRead on_read = {}) {
   if (!files.exists(path)) throw Error(formatted("the image lacks its part {}", path));
   return files.open(path, std::move(on_read));
 }
@@ -108,7 +110,8 @@ class StoredImage final : public ImageSource {
   [[nodiscard]] size_t variant_for(const std::string& cpu) override {
     const Platform wanted{"linux", cpu.empty() ? "x86_64" : cpu};
     const auto best = std::ranges::min_element(variants_, {}, [&](const Variant& each) {
-      return std::pair(each.listed.platform.os != wanted.os, each.listed.platform.cpu != wanted.cpu);
+      return std::pair(each.listed.platform.os != wanted.os,
+                       each.listed.platform.cpu != wanted.cpu);
     });
     return static_cast<size_t>(best - variants_.begin());
   }
@@ -136,10 +139,12 @@ class StoredImage final : public ImageSource {
     std::vector<std::string> names(all.size());
     std::ranges::transform(all, names.begin(), &ListedManifest::name);
     const auto is_another = [&](const ListedManifest& each) {
-      return each.name != all.front().name && each.descriptor.digest != all.front().descriptor.digest;
+      return each.name != all.front().name &&
+             each.descriptor.digest != all.front().descriptor.digest;
     };
     if (name.empty() && std::ranges::none_of(all, is_another)) return;
-    std::erase_if(all, [&](const ListedManifest& each) { return name.empty() || !goes_by(each.name, name); });
+    std::erase_if(
+        all, [&](const ListedManifest& each) { return name.empty() || !goes_by(each.name, name); });
     if (all.empty()) refuse_choice(std::move(names), name);
   }
 
@@ -151,7 +156,8 @@ class StoredImage final : public ImageSource {
 
   [[nodiscard]] ContainerImage read_config(const Manifest& manifest) {
     const std::string json = with_error_context("its configuration", [&] {
-      return verified(read_document(*store_->open_blob(manifest.config, {})), manifest.config.digest);
+      return verified(read_document(*store_->open_blob(manifest.config, {})),
+                      manifest.config.digest);
     });
     return parse_image_config(json, manifest.layers.size());
   }
@@ -161,10 +167,12 @@ class StoredImage final : public ImageSource {
     constexpr size_t kMostEntries = 256;
     for (size_t at = 0; at < pending.size(); ++at) {
       if (pending.size() > kMostEntries)
-        throw Error(formatted("its indexes list more than the limit of {} manifests", kMostEntries));
+        throw Error(
+            formatted("its indexes list more than the limit of {} manifests", kMostEntries));
       ListedManifest listed = pending[at];
       // docker save lists the platforms that were never pulled too.
-      if (files_ && pending.size() > 1 && !files_->exists(path_of_blob(listed.descriptor.digest))) continue;
+      if (files_ && pending.size() > 1 && !files_->exists(path_of_blob(listed.descriptor.digest)))
+        continue;
       if (!listed.platform.cpu.empty()) {
         variants_.push_back({std::move(listed)});
       } else if (Manifest manifest = read_listed(listed); manifest.is_index) {
@@ -190,14 +198,18 @@ class StoredImage final : public ImageSource {
 
 class SavedImageSource final : public ImageSource {
  public:
-  SavedImageSource(std::shared_ptr<const FileTree> files, const std::string& name, const ImageReading& reading)
+  SavedImageSource(std::shared_ptr<const FileTree> files, const std::string& name,
+                   const ImageReading& reading)
       : files_(std::move(files)), reading_(reading) {
-    std::vector<SavedImage> all = parse_saved_images(read_document(*open_part(*files_, "manifest.json")));
+    std::vector<SavedImage> all =
+        parse_saved_images(read_document(*open_part(*files_, "manifest.json")));
     std::vector<std::string> names;
     for (const SavedImage& each : all) append(names, each.names);
     if (all.empty()) throw Error("it holds no image");
     std::erase_if(all, [&](const SavedImage& each) {
-      return !name.empty() && std::ranges::none_of(each.names, [&](const std::string& whole) { return goes_by(whole, name); });
+      return !name.empty() && std::ranges::none_of(each.names, [&](const std::string& whole) {
+        return goes_by(whole, name);
+      });
     });
     if (all.size() != 1) refuse_choice(std::move(names), all.empty() ? name : "");
     saved_ = std::move(all.front());
@@ -205,7 +217,8 @@ class SavedImageSource final : public ImageSource {
 
   [[nodiscard]] OpenedImage open(size_t /*variant*/, Verify verify) override {
     const std::string json = with_error_context("its configuration", [&] {
-      return verified(read_document(*open_part(*files_, saved_.config)), digest_in_name(saved_.config));
+      return verified(read_document(*open_part(*files_, saved_.config)),
+                      digest_in_name(saved_.config));
     });
     ContainerImage image = parse_image_config(json, saved_.layers.size());
     image.digest = "sha256:" + sha256_of(json);
@@ -213,8 +226,9 @@ class SavedImageSource final : public ImageSource {
     for (size_t i = 0; i < saved_.layers.size(); ++i) {
       const std::string path = files_->real_path(saved_.layers[i]);
       const std::string named = digest_in_name(path);
-      blobs.push_back(named.empty() ? blob_in(files_, path, image.layers[i].digest, DigestOf::Unpacked)
-                                    : blob_in(files_, path, named, DigestOf::Stored));
+      blobs.push_back(named.empty()
+                          ? blob_in(files_, path, image.layers[i].digest, DigestOf::Unpacked)
+                          : blob_in(files_, path, named, DigestOf::Stored));
     }
     auto root = merge_layers(blobs, image.layers, verify, reading_);
     return {std::move(image), std::move(root)};
@@ -228,7 +242,8 @@ class SavedImageSource final : public ImageSource {
 
 }  // namespace
 
-std::unique_ptr<ImageSource> stored_image(std::unique_ptr<BlobStore> store, const ImageReading& reading) {
+std::unique_ptr<ImageSource> stored_image(std::unique_ptr<BlobStore> store,
+                                          const ImageReading& reading) {
   return std::make_unique<StoredImage>(std::move(store), nullptr, "", reading);
 }
 
@@ -236,9 +251,11 @@ std::unique_ptr<ImageSource> image_in_files(std::shared_ptr<const FileTree> file
                                             const std::string& name, const ImageReading& reading) {
   constexpr size_t kFrontSize = 4096;
   if (files->exists("oci-layout"))
-    return std::make_unique<StoredImage>(std::make_unique<LayoutStore>(files), files, name, reading);
+    return std::make_unique<StoredImage>(std::make_unique<LayoutStore>(files), files, name,
+                                         reading);
   // Many other things have a file of that name.
-  if (!matches_pattern(files->read_text("manifest.json", kFrontSize), "*[*{*\"Config\"*")) return nullptr;
+  if (!matches_pattern(files->read_text("manifest.json", kFrontSize), "*[*{*\"Config\"*"))
+    return nullptr;
   return std::make_unique<SavedImageSource>(std::move(files), name, reading);
 }
 

@@ -9,7 +9,8 @@
 
 namespace willrun {
 
-std::unique_ptr<ImageSource> stored_image(std::unique_ptr<BlobStore> store, const ImageReading& reading);
+std::unique_ptr<ImageSource> stored_image(std::unique_ptr<BlobStore> store,
+                                          const ImageReading& reading);
 
 /// An OCI layout, or what docker save writes. Null where `files` are neither. `name` chooses among
 /// several images, and may be empty.

@@ -1,6 +1,6 @@
 // An index lists manifests, one for each platform or tag. A manifest names a configuration and
-// layers, each by its digest. Docker's forms have the same members as OCI's, and a manifest may lack
-// its media type, so the members alone say what a document is.
+// layers, each by its digest. Docker's forms have the same members as OCI's, and a manifest may
+// lack its media type, so the members alone say what a document is.
 
 #include "image/manifest.h"
 
@@ -106,10 +106,12 @@ std::string step_of(std::string_view recorded) {
 }
 
 std::vector<ImageLayer> layers_of(const Json& config, size_t count) {
-  const std::vector<std::string> digests = texts_or_none(member_or_null(config, "rootfs"), "diff_ids");
+  const std::vector<std::string> digests =
+      texts_or_none(member_or_null(config, "rootfs"), "diff_ids");
   std::vector<std::string> steps;
   for (const Json& each : member_or_null(config, "history")) {
-    if (member_or_null(each, "empty_layer") != true) steps.push_back(step_of(text_or_none(each, "created_by")));
+    if (member_or_null(each, "empty_layer") != true)
+      steps.push_back(step_of(text_or_none(each, "created_by")));
   }
   std::vector<ImageLayer> layers;
   layers.reserve(count);
@@ -180,7 +182,8 @@ ContainerImage parse_image_config(std::string_view json, size_t layer_count) {
     for (std::string& word : texts_or_none(config, "Cmd")) image.command.push_back(std::move(word));
     for (const std::string& setting : texts_or_none(config, "Env")) {
       const size_t sign = setting.find('=');
-      if (sign != std::string::npos) image.variables[setting.substr(0, sign)] = setting.substr(sign + 1);
+      if (sign != std::string::npos)
+        image.variables[setting.substr(0, sign)] = setting.substr(sign + 1);
     }
     if (std::string folder = text_or_none(config, "WorkingDir"); folder.starts_with('/'))
       image.working_folder = std::move(folder);

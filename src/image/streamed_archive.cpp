@@ -1,5 +1,5 @@
-// docker save writes the manifest last, so in a pipe it is not known which members are layers, or in
-// which order. Each member that is no JSON is therefore read as a layer when it passes.
+// docker save writes the manifest last, so in a pipe it is not known which members are layers, or
+// in which order. Each member that is no JSON is therefore read as a layer when it passes.
 
 #include "image/streamed_archive.h"
 
@@ -43,7 +43,8 @@ std::shared_ptr<const PassedLayer> pass_layer(const TarEntry& entry, Source& con
   if (layer->facts && layer->facts->is_intact()) return layer;
   layer->facts.reset();
   try {
-    layer->facts = read_layer(content, digest.empty() ? DigestOf::Unpacked : DigestOf::Stored, catalog);
+    layer->facts =
+        read_layer(content, digest.empty() ? DigestOf::Unpacked : DigestOf::Stored, catalog);
     cache.add(*layer->facts);
   } catch (const LimitError&) {
     throw;
@@ -91,7 +92,8 @@ std::shared_ptr<const FileTree> read_image_archive(Source& tar, const ImageReadi
     } else {
       ++layers;
       files->add_file(entry.name, size,
-                      std::make_shared<const PassedContent>(pass_layer(entry, content, cache, reading.catalog)));
+                      std::make_shared<const PassedContent>(
+                          pass_layer(entry, content, cache, reading.catalog)));
     }
     if (layers > kMostLayers || document_bytes > kMostDocumentBytes) {
       throw LimitError(formatted("it holds more than the limit of {} layers or {} MiB of JSON",

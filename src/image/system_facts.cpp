@@ -12,8 +12,9 @@ namespace {
 
 /// The path of the C library for a 64-bit CPU; empty where there is none.
 std::string c_library_path(const FileTree& root) {
-  for (const char* folder : {"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu",
-                             "/usr/lib/aarch64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"}) {
+  for (const char* folder :
+       {"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu",
+        "/usr/lib/aarch64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"}) {
     if (std::string path = join_path(folder, "libc.so.6"); root.exists(path)) return path;
   }
   for (const std::string& name : root.names_in("/lib")) {
@@ -44,7 +45,8 @@ Platform platform_of_files(const FileTree& root) {
   for (const std::string& path : {c_library_path(root), std::string("/bin/sh")}) {
     try {
       const auto file = root.open(path);
-      if (const auto layout = read_host_layout(*file, identify(*file).type)) return layout->platform;
+      if (const auto layout = read_host_layout(*file, identify(*file).type))
+        return layout->platform;
     } catch (const Error&) {
       continue;
     }
@@ -63,11 +65,13 @@ void complete_from_files(ContainerImage& image, const FileTree& root) {
   constexpr size_t kLongestName = 80;
   if (image.platform.cpu.empty()) image.platform = platform_of_files(root);
   if (image.platform.os.empty()) image.platform.os = "linux";
-  image.variables.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  image.variables.try_emplace("PATH",
+                              "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   const std::string release = root.read_text(os_release_path(root));
   for (const char* key : {"PRETTY_NAME", "NAME", "ID"}) {
     const auto parts = split(value_of(release, key, '='), "\"'");
-    if (image.os_name.empty() && !parts.empty()) image.os_name = parts.front().substr(0, kLongestName);
+    if (image.os_name.empty() && !parts.empty())
+      image.os_name = parts.front().substr(0, kLongestName);
   }
 }
 

@@ -22,7 +22,8 @@ constexpr Version kFirstToRefuseExecutableStacks = {2, 41};
 
 bool has_loaders_answer(const Question& question) {
   const HostInfo& host = question.machine->host;
-  return question.is_resolved && (host.is_image || (question.machine->is_here() && !host.is_os_assumed));
+  return question.is_resolved &&
+         (host.is_image || (question.machine->is_here() && !host.is_os_assumed));
 }
 
 std::string describe_host(const HostInfo& host) {

@@ -18,7 +18,8 @@ namespace willrun {
 namespace {
 
 bool is_for_same_device(const Result& one, const Result& other) {
-  return one.device.has_value() == other.device.has_value() && (!one.device || one.device->id == other.device->id);
+  return one.device.has_value() == other.device.has_value() &&
+         (!one.device || one.device->id == other.device->id);
 }
 
 /// A part for no GPU, or for another vendor's, counts only where no other is for this one.
@@ -34,7 +35,8 @@ void pool_into(Result& whole, Result part) {
     limit_severity(part.findings, Severity::Note);
   } else {
     whole.toolkit = std::max(whole.toolkit, part.toolkit);
-    if (Version::leading(part.least_driver) > Version::leading(whole.least_driver)) whole.least_driver = part.least_driver;
+    if (Version::leading(part.least_driver) > Version::leading(whole.least_driver))
+      whole.least_driver = part.least_driver;
   }
   append(whole.findings, std::move(part.findings));
   append(whole.packages, std::move(part.packages));
@@ -43,7 +45,8 @@ void pool_into(Result& whole, Result part) {
 
 void pool_all(std::vector<Result>& all, std::vector<Result> parts) {
   for (Result& part : parts) {
-    Result* whole = find_first(all, [&](const Result& each) { return is_for_same_device(each, part); });
+    Result* whole =
+        find_first(all, [&](const Result& each) { return is_for_same_device(each, part); });
     if (whole == nullptr) {
       all.push_back(std::move(part));
     } else {
@@ -54,21 +57,25 @@ void pool_all(std::vector<Result>& all, std::vector<Result> parts) {
 
 /// An image without a C library or a command is a set of files to be copied onto another.
 Artifact without_system_needs(Artifact build) {
-  constexpr std::array kRuntime = {"libc.so*", "libm.so*", "libdl.so*", "librt.so*", "libpthread.so*",
-                                   "ld-linux*", "libgcc_s.so*", "libstdc++.so*"};
+  constexpr std::array kRuntime = {"libc.so*",       "libm.so*",  "libdl.so*",    "librt.so*",
+                                   "libpthread.so*", "ld-linux*", "libgcc_s.so*", "libstdc++.so*"};
   for (BinaryFile& file : build.files) {
     std::erase_if(file.link_problems, [&](const LinkProblem& problem) {
       return problem.issue == LinkIssue::Missing &&
-             std::ranges::any_of(kRuntime, [&](const char* each) { return matches_pattern(problem.library, each); });
+             std::ranges::any_of(kRuntime, [&](const char* each) {
+               return matches_pattern(problem.library, each);
+             });
     });
   }
   return build;
 }
 
-std::vector<Result> judge_build_in_image(const Artifact& build, bool lacks_system, const Machine& machine,
-                                         const Catalog& catalog, const JudgeOptions& options) {
-  std::vector<Result> results = lacks_system ? judge(without_system_needs(build), machine, catalog, options)
-                                             : judge(build, machine, catalog, options);
+std::vector<Result> judge_build_in_image(const Artifact& build, bool lacks_system,
+                                         const Machine& machine, const Catalog& catalog,
+                                         const JudgeOptions& options) {
+  std::vector<Result> results = lacks_system
+                                    ? judge(without_system_needs(build), machine, catalog, options)
+                                    : judge(build, machine, catalog, options);
   for (Result& result : results) {
     for (Finding& finding : result.findings) {
       if (!finding.file.empty()) finding.file = join_path(build.path, finding.file);
@@ -78,10 +85,14 @@ std::vector<Result> judge_build_in_image(const Artifact& build, bool lacks_syste
 }
 
 Finding wrong_image_platform(const ContainerImage& image, const Platform& machine) {
-  return make_finding(Code::WrongPlatform, Effect::Fails, "",
-                      formatted("the image is for {}, and the machine is {}", describe_platform(image.platform), describe_platform(machine)),
-                      {{machine.is_apples() ? "Run it on Linux, since a container on a Mac gets no GPU"
-                                            : formatted("Build the image for {} too, as with docker build --platform", machine.cpu)}});
+  return make_finding(
+      Code::WrongPlatform, Effect::Fails, "",
+      formatted("the image is for {}, and the machine is {}", describe_platform(image.platform),
+                describe_platform(machine)),
+      {{machine.is_apples()
+            ? "Run it on Linux, since a container on a Mac gets no GPU"
+            : formatted("Build the image for {} too, as with docker build --platform",
+                        machine.cpu)}});
 }
 
 void doubt_library_path(Result& result) {
@@ -95,14 +106,18 @@ void doubt_library_path(Result& result) {
 
 void add_remarks(Result& result, const ImageContents& contents, bool lacks_system) {
   const auto remark = [&](std::string subject, std::string message) {
-    result.findings.push_back({.code = Code::ImagePart, .message = std::move(message), .subject = std::move(subject)});
+    result.findings.push_back(
+        {.code = Code::ImagePart, .message = std::move(message), .subject = std::move(subject)});
   };
   if (lacks_system)
-    remark("libc", "the image has no C library, so it is taken to be copied onto a system that has one");
+    remark("libc",
+           "the image has no C library, so it is taken to be copied onto a system that has one");
   if (contents.is_only_toolkit)
     remark("toolkit", "the image has no application of its own, so its GPU libraries are judged");
   for (const std::string& folder : contents.passed_over)
-    remark(folder, formatted("the environment {} is not judged, since the image starts something else", folder));
+    remark(folder,
+           formatted("the environment {} is not judged, since the image starts something else",
+                     folder));
 }
 
 /// What a driver or a machine needs is no line for a Dockerfile.
@@ -112,20 +127,23 @@ void write_for_dockerfile(Finding& finding) {
   };
   if (info_of(finding.code).topic == Topic::Machine && !finding.is(Trait::OtherBuildCures)) return;
   for (Fix& fix : finding.fixes) {
-    if (!fix.actions.empty() && std::ranges::none_of(fix.actions, is_for_machine)) fix.is_for_dockerfile = true;
+    if (!fix.actions.empty() && std::ranges::none_of(fix.actions, is_for_machine))
+      fix.is_for_dockerfile = true;
   }
 }
 
 }  // namespace
 
-HostInfo host_inside(HostInfo host, const ContainerImage& image, const std::optional<CLibrary>& libc) {
+HostInfo host_inside(HostInfo host, const ContainerImage& image,
+                     const std::optional<CLibrary>& libc) {
   // Windows runs Linux's containers under WSL.
   if (!host.platform.is_apples()) host.platform.os = image.platform.os;
   host.os_name = image.os_name;
   host.libc = libc;
   host.glibcxx.reset();
   host.python.reset();
-  host.has_executable_stacks = matches_pattern(value_in(image.variables, "GLIBC_TUNABLES"), "*glibc.rtld.execstack=2*");
+  host.has_executable_stacks =
+      matches_pattern(value_in(image.variables, "GLIBC_TUNABLES"), "*glibc.rtld.execstack=2*");
   host.container = true;
   host.is_image = true;
   host.is_os_assumed = false;
@@ -133,7 +151,8 @@ HostInfo host_inside(HostInfo host, const ContainerImage& image, const std::opti
 }
 
 std::vector<Result> judge_image(const ContainerImage& image, const ImageContents& contents,
-                                const Machine& machine, const Catalog& catalog, const JudgeOptions& options) {
+                                const Machine& machine, const Catalog& catalog,
+                                const JudgeOptions& options) {
   const bool lacks_system = !machine.host.libc && image.command.empty();
   const bool is_foreign = !runs_on(image.platform, machine.host.platform);
   std::vector<Result> results;
@@ -145,7 +164,9 @@ std::vector<Result> judge_image(const ContainerImage& image, const ImageContents
   for (Result& result : results) {
     result.path = image.path;
     if (is_foreign) {
-      result = {.path = image.path, .machine = result.machine, .device = result.device,
+      result = {.path = image.path,
+                .machine = result.machine,
+                .device = result.device,
                 .findings = {wrong_image_platform(image, machine.host.platform)}};
       continue;
     }

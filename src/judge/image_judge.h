@@ -9,10 +9,13 @@
 namespace willrun {
 
 /// The machine's CPU, with the image's system. `libc` is the image's, if it has one.
-HostInfo host_inside(HostInfo host, const ContainerImage& image, const std::optional<CLibrary>& libc);
+HostInfo host_inside(HostInfo host, const ContainerImage& image,
+                     const std::optional<CLibrary>& libc);
 
-/// One result for each device, for all the parts that decide. The machine's host is one from inside.
+/// One result for each device, for all the parts that decide. The machine's host is one from
+/// inside.
 std::vector<Result> judge_image(const ContainerImage& image, const ImageContents& contents,
-                                const Machine& machine, const Catalog& catalog, const JudgeOptions& options);
+                                const Machine& machine, const Catalog& catalog,
+                                const JudgeOptions& options);
 
 }  // namespace willrun

@@ -34,9 +34,9 @@ struct ContainerImage {
 /// The parts of an image that decide its verdict.
 struct ImageContents {
   std::vector<PythonEnvironment> environments;
-  std::vector<Artifact> builds;           // each is a folder, and its files are relative to that
-  std::vector<std::string> passed_over;   // the other environments that have packages
-  bool is_only_toolkit = false;           // `builds` are a vendor's libraries, for want of any other
+  std::vector<Artifact> builds;          // each is a folder, and its files are relative to that
+  std::vector<std::string> passed_over;  // the other environments that have packages
+  bool is_only_toolkit = false;          // `builds` are a vendor's libraries, for want of any other
   bool may_change_library_path = false;
 };
 

@@ -50,7 +50,8 @@ void search_section(Source& source, Extent section, std::span<const std::string_
     const std::string_view bytes = source.chunk({at, section.end() - at}, 2 * kStringOverlap);
     for (const std::string_view each : wanted) {
       const std::boyer_moore_horspool_searcher searcher(each.begin(), each.end());
-      if (std::search(bytes.begin(), bytes.end(), searcher) != bytes.end()) add_unique(found, std::string(each));
+      if (std::search(bytes.begin(), bytes.end(), searcher) != bytes.end())
+        add_unique(found, std::string(each));
     }
     if (bytes.size() < 2 * kStringOverlap) return;
     at += bytes.size() - kStringOverlap;
@@ -58,7 +59,7 @@ void search_section(Source& source, Extent section, std::span<const std::string_
 }
 
 std::vector<std::string> search_data(Source& source, const HostLayout& layout,
-                                          std::span<const std::string_view> wanted) {
+                                     std::span<const std::string_view> wanted) {
   std::vector<std::string> found;
   for (const HostSection& section : layout.sections) {
     if (section.name.starts_with(".rodata") || section.name == ".rdata" || section.name == ".data")
@@ -74,7 +75,7 @@ std::shared_ptr<const StringsSummary> strings_summary(const FileTree& files,
 
 /// Those of `wanted` that it holds, and perhaps others.
 std::vector<std::string> strings_in(const FileTree& files, const Library& library,
-                                         std::span<const std::string_view> wanted) {
+                                    std::span<const std::string_view> wanted) {
   try {
     if (const auto summary = strings_summary(files, library.path)) return summary->strings;
     const auto source = files.open(library.path);

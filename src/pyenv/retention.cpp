@@ -26,9 +26,10 @@ bool is_wanted_text(const ArchivedFile& file) {
   constexpr uint64_t kLargestText = 256U << 20U;
   constexpr uint64_t kLargestScript = 64U << 10U;
   constexpr std::array kEnds = {".py", ".pth", ".path", ".egg-info"};
-  constexpr std::array kNames = {"pyvenv.cfg", "RECORD", "METADATA", "PKG-INFO", "WHEEL", "INSTALLER",
-      "top_level.txt", "direct_url.json", "uv.lock", "ld.so.cache", "ld.so.conf", "ld.so.preload",
-      "os-release", "version", ".python-version"};
+  constexpr std::array kNames = {"pyvenv.cfg", "RECORD",      "METADATA",       "PKG-INFO",
+                                 "WHEEL",      "INSTALLER",   "top_level.txt",  "direct_url.json",
+                                 "uv.lock",    "ld.so.cache", "ld.so.conf",     "ld.so.preload",
+                                 "os-release", "version",     ".python-version"};
   constexpr std::array kFolders = {"conda-meta", "ld.so.conf.d"};
   const std::string_view name = base_name(file.name);
   if (file.size > kLargestText) return false;

@@ -16,7 +16,8 @@ std::string to_text(const CacheReport& report, const TextStyle& style) {
     page.line({{formatted("Removed {} MiB from {}.", mebibytes(*report.freed), report.folder)}});
   } else {
     page.line({{formatted("{} holds the facts of {}, in {} of at most {} MiB.", report.folder,
-                          counted(report.entries, "layer"), mebibytes(report.size), mebibytes(report.limit))}});
+                          counted(report.entries, "layer"), mebibytes(report.size),
+                          mebibytes(report.limit))}});
   }
   return std::move(page).text();
 }

@@ -162,7 +162,8 @@ struct CommandWriter {
 /// In a Dockerfile's double quotes, only these three are special.
 std::string in_dockerfile(std::string_view value) {
   std::string text;
-  for (const char c : printable(value)) text.append(c == '"' || c == '$' || c == '\\' ? "\\" : "") += c;
+  for (const char c : printable(value))
+    text.append(c == '"' || c == '$' || c == '\\' ? "\\" : "") += c;
   return text;
 }
 
@@ -176,10 +177,13 @@ struct DockerfileWriter {
     return formatted("ENV {0}=\"{1}:${{{0}}}\"", list.name, in_dockerfile(list.entry));
   }
 
-  std::string operator()(const UnsetVariable& unset) const { return (*this)(SetVariable{unset.name}); }
+  std::string operator()(const UnsetVariable& unset) const {
+    return (*this)(SetVariable{unset.name});
+  }
 
   std::string operator()(const SetBuildTargets& setting) const {
-    if (setting.through == SetBuildTargets::Through::CMake) return "RUN " + CommandWriter{}(setting);
+    if (setting.through == SetBuildTargets::Through::CMake)
+      return "RUN " + CommandWriter{}(setting);
     return (*this)(SetVariable{setting.name, join(setting.targets, ";")});
   }
 

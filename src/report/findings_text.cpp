@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/collections.h"
-#include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
 #include "report/commands.h"
@@ -16,18 +15,6 @@ namespace {
 
 constexpr size_t kMostOfOneCode = 3;
 constexpr size_t kMostNotes = 3;
-
-void write_layers(Page& page, const std::vector<const Finding*>& findings) {
-  std::vector<ImageLayer> layers;
-  for (const Finding* finding : findings) {
-    if (finding->layer && (finding->severity != Severity::Note || page.verbose())) add_unique(layers, *finding->layer);
-  }
-  for (const ImageLayer& layer : layers) {
-    // A build's step may hold a secret.
-    const bool has_step = !layer.step.empty() && !page.is_public();
-    page.labelled({"from", Ink::Dim}, formatted("layer {}{}{}", layer.number, has_step ? ", made by " : "", has_step ? layer.step : ""));
-  }
-}
 
 void write_fixes(Page& page, const std::vector<const Finding*>& findings,
                  std::vector<Fix>& earlier) {
@@ -77,6 +64,21 @@ bool is_written(const Fix& fix, const std::vector<Fix>& written) {
     return other.actions == fix.actions &&
            (fix.actions.empty() ? other.text == fix.text : other.shell == fix.shell);
   });
+}
+
+void write_layers(Page& page, const std::vector<const Finding*>& findings) {
+  std::vector<ImageLayer> layers;
+  for (const Finding* finding : findings) {
+    if (finding->layer && (finding->severity != Severity::Note || page.verbose()))
+      add_unique(layers, *finding->layer);
+  }
+  for (const ImageLayer& layer : layers) {
+    // A build's step may hold a secret.
+    const bool has_step = !layer.step.empty() && !page.is_public();
+    page.labelled({"from", Ink::Dim},
+                  formatted("layer {}{}{}", layer.number, has_step ? ", made by " : "",
+                            has_step ? layer.step : ""));
+  }
 }
 
 void write_left_out(Page& page, size_t findings) {

@@ -52,7 +52,9 @@ inline Json fix_json(const Fix& fix) {
 }
 
 inline Json layer_json(const ImageLayer& layer) {
-  return {{"number", layer.number}, {"digest", text_or_null(layer.digest)}, {"step", text_or_null(layer.step)}};
+  return {{"number", layer.number},
+          {"digest", text_or_null(layer.digest)},
+          {"step", text_or_null(layer.step)}};
 }
 
 inline Json finding_json(const Finding& finding) {

@@ -45,6 +45,7 @@ class Page {
 
   [[nodiscard]] std::optional<size_t> width() const { return style_.width; }
   [[nodiscard]] bool verbose() const { return style_.verbose; }
+  [[nodiscard]] bool is_public() const { return style_.is_public; }
   [[nodiscard]] std::string text() && { return std::move(text_); }
 
  private:

@@ -4,8 +4,8 @@
 
 #include "fs/archive_tree.h"
 #include "fs/disk.h"
-#include "fs/layer.h"
 #include "fs/file_tree.h"
+#include "fs/layer.h"
 #include "fs/spool.h"
 #include "made_archives.h"
 #include "property.h"

@@ -121,7 +121,8 @@ bool is_tar_header(Bytes front) {
   return sum == *stated;
 }
 
-void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>& visit, TarEnd end) {
+void for_each_tar_entry(Source& tar, const std::function<bool(const TarEntry&)>& visit,
+                        TarEnd end) {
   Overrides overrides;
   for (uint64_t at = 0;;) {
     if (end == TarEnd::MayBeBare && tar.peek(at, 1).size() == 0) return;
