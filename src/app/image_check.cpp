@@ -13,6 +13,7 @@
 #include "image/layer_facts.h"
 #include "image/start.h"
 #include "image/system_facts.h"
+#include "judge/build_parts.h"
 #include "judge/container/start_judge.h"
 #include "judge/host_judge.h"
 #include "judge/image_judge.h"

@@ -39,7 +39,7 @@ std::string reader_of(const Catalog& catalog) {
   constexpr size_t kLength = 16;
   std::string known(reader_version());
   for (const GpuLibrary& row : catalog.libraries) {
-    known += formatted(" {} {} {} {}", row.name, row.vendor ? vendor_id(*row.vendor) : "",
+    known += formatted(" {} {} {} {}", row.pattern, row.vendor ? vendor_id(*row.vendor) : "",
                        static_cast<int>(row.role), row.by_device);
   }
   for (const AmdTarget& row : catalog.amd_targets)
