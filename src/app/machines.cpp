@@ -1,6 +1,7 @@
 #include "app/machines.h"
 
 #include <algorithm>
+#include <map>
 
 #include "app/shell.h"
 #include "base/collections.h"
@@ -11,6 +12,8 @@
 #include "base/text.h"
 #include "host/files.h"
 #include "host/process.h"
+#include "machine/cluster/node_list.h"
+#include "machine/cluster/nodes.h"
 #include "machine/discovery.h"
 #include "machine/named.h"
 #include "machine/pasted/machine.h"
@@ -18,6 +21,7 @@
 #include "machine/process_health.h"
 #include "machine/redaction.h"
 #include "machine/snapshot.h"
+#include "model/node.h"
 
 namespace willrun {
 namespace {
@@ -86,12 +90,30 @@ std::optional<std::string> files_root(const MachineSource& source) {
   return source.kind == Kind::Root ? std::optional(source.name) : std::nullopt;
 }
 
-/// A snapshot, or else pasted text. What is neither gets the error of the one that it is more like.
-host::Capture read_machine_file(const std::string& path, const Catalog& catalog) {
+struct MachineFile {
+  std::string bytes;
+  bool is_cluster = false;
+};
+
+MachineFile read_machine_file(const std::string& path) {
   constexpr size_t kLargestText = 64U << 20U;
+  MachineFile file;
+  file.bytes = host::read_stream(path, [&](std::string_view opening) {
+    file.is_cluster = is_from_kubectl(opening);
+    if (file.is_cluster) return kLargestNodeList;
+    return lower(path).ends_with(".json") ? kLargestSnapshot : kLargestText;
+  });
+  return file;
+}
+
+/// A snapshot, or else pasted text. What is neither gets the error of the one that it is more like.
+host::Capture capture_in_file(const MachineFile& file, const std::string& path,
+                              const Catalog& catalog) {
+  if (file.is_cluster)
+    throw Error("it is a cluster's list of nodes, which --on takes as it is; save the list itself");
   constexpr size_t kOpening = 4096;
   const bool is_json_file = lower(path).ends_with(".json");
-  const std::string bytes = host::read_stream(path, is_json_file ? kLargestSnapshot : kLargestText);
+  const std::string& bytes = file.bytes;
   const std::string opening = decode_log(std::string_view(bytes).substr(0, kOpening));
   const auto has = [&](std::string_view part) { return opening.find(part) != std::string::npos; };
   const bool is_json = trim(opening).starts_with('{') || trim(opening).starts_with("```json");
@@ -116,10 +138,28 @@ host::Capture capture_of(const MachineSource& source, const MachineRequest& requ
     if (request.process != nullptr) host::observe_as(*request.process, *root, capture);
     return capture;
   }
-  if (source.kind == Kind::File) return read_machine_file(source.name, catalog);
+  if (source.kind == Kind::File)
+    return capture_in_file(read_machine_file(source.name), source.name, catalog);
   host::Capture capture;
   capture.add("named").set("machine", source.name);
   return capture;
+}
+
+std::vector<Machine> machines_in_file(const MachineSource& source, const Catalog& catalog) {
+  const MachineFile file = read_machine_file(source.name);
+  if (file.is_cluster) return cluster_machines(file.bytes, catalog);
+  return {interpret(capture_in_file(file, source.name, catalog), catalog, source.title())};
+}
+
+/// Results and affinities tell nodes apart by name.
+void require_distinct_nodes(const std::vector<Machine>& machines) {
+  std::map<std::string_view, const Machine*> seen;
+  for (const Machine& machine : machines) {
+    const auto [first, is_new] = seen.try_emplace(machine.name, &machine);
+    if (!is_new && (is_node(machine) || is_node(*first->second)))
+      throw Error(
+          formatted("--on names the node {} twice; check each cluster by itself", machine.name));
+  }
 }
 
 void add_fleet(const std::string& folder, const MachineRequest& request, const Catalog& catalog,
@@ -181,6 +221,9 @@ DevicesReport find_machines(const MachineRequest& request, const Catalog& catalo
       }
     } else if (source.kind == Kind::Fleet) {
       with_error_context(source.name, [&] { add_fleet(source.name, request, catalog, report); });
+    } else if (source.kind == Kind::File) {
+      append(report.machines,
+             with_error_context(source.title(), [&] { return machines_in_file(source, catalog); }));
     } else {
       report.machines.push_back(with_error_context(source.title(), [&] {
         return interpret(capture_of(source, request, catalog), catalog, source.title());
@@ -188,6 +231,7 @@ DevicesReport find_machines(const MachineRequest& request, const Catalog& catalo
       report.machines.back().files_root = files_root(source);
     }
   }
+  require_distinct_nodes(report.machines);
   for (Machine& machine : report.machines) {
     assume_host(machine, request.host, catalog);
     if (request.process != nullptr) check_running_process(*request.process, machine);

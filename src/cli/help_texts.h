@@ -14,6 +14,7 @@ inline constexpr const char* kMachineHelp = R"(MACHINE is one of:
   sm_86, 8.6, gfx90a, bmg    a GPU, by its architecture
   sm_86@535.104.05           a GPU with a given driver; also h100@cuda12.2
   node7.json, fleet/         a file from willrun snapshot, or a folder of them
+  nodes.json                 a cluster: the output of kubectl get nodes -o json
   smi.txt, -                 pasted output of nvidia-smi, collect_env, rocminfo or lspci
   capture/                   a folder with a copy of a Linux machine's /sys
   sm_80,sm_90                several machines, separated by commas)";

@@ -103,7 +103,8 @@ class CauseFinder {
 
   [[nodiscard]] std::vector<Finding> find(const KnownError& error, const Recognition& seen) const {
     std::vector<Finding> faults;
-    for (const Machine& machine : check_->machines) add_evidence(machine, error.vendor, faults);
+    for (const MachineGroup& group : check_->groups)
+      add_evidence(check_->machines[group.front()], error.vendor, faults);
     std::ranges::copy_if(check_->findings, std::back_inserter(faults),
                          [](const Finding& each) { return each.code == Code::Crashed; });
     std::vector<Finding> notes;

@@ -63,13 +63,21 @@ std::function<size_t(std::span<char>)> open_stream(const std::string& path) {
 }
 
 std::string read_stream(const std::string& path, size_t limit) {
-  if (path != "-" && status(path).type != EntryType::Other) return read_file(path, limit);
+  return read_stream(path, [limit](std::string_view /*opening*/) { return limit; });
+}
+
+std::string read_stream(const std::string& path,
+                        const std::function<size_t(std::string_view opening)>& limit_for) {
+  std::array<char, 4096> block{};
+  if (path != "-" && status(path).type != EntryType::Other)
+    return read_file(path, limit_for(read_front(path, block.size()).value_or("")));
   const auto read = open_stream(path);
   std::string content;
-  std::array<char, 4096> block{};
+  std::optional<size_t> limit;
   while (const size_t length = read(block)) {
     content.append(block.data(), length);
-    check_size(content.size(), limit);
+    if (!limit) limit = limit_for(content);
+    check_size(content.size(), *limit);
   }
   return content;
 }

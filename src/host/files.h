@@ -107,5 +107,8 @@ std::function<size_t(std::span<char>)> open_stream(const std::string& path);
 
 /// All of a file, a pipe, or for "-" stdin, of at most `limit` bytes.
 std::string read_stream(const std::string& path, size_t limit);
+/// The same, where the limit depends on what its first 4 KiB show it to be.
+std::string read_stream(const std::string& path,
+                        const std::function<size_t(std::string_view opening)>& limit_for);
 
 }  // namespace willrun::host

@@ -1,9 +1,11 @@
 #include "machine/groups.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/format.h"
 #include "base/text.h"
+#include "model/node.h"
 
 namespace willrun {
 namespace {
@@ -45,6 +47,7 @@ std::string likeness(const Machine& machine) {
                      or_unknown(device.integrated), driver.version,
                      driver.level.value_or(Version{}).text(), driver.level_is_floor,
                      likeness(device.doubt));
+    key += formatted("{}\t{}\t", device.data_center, or_unknown(device.brand));
     key += formatted("{}\t{}\t{}\t{}\t", likeness(device.fault), device.jit.forced_by,
                      device.jit.disabled_by, likeness(driver));
     key += formatted("{}\t{}\t{}\t{}\t{}\t{}\t{}\n", static_cast<int>(seen.state), seen.arch,
@@ -62,7 +65,10 @@ std::string likeness(const Machine& machine) {
 std::vector<MachineGroup> group_machines(const std::vector<Machine>& machines) {
   std::vector<MachineGroup> groups;
   std::unordered_map<std::string, size_t> by_likeness;
+  // A control plane is no reason to fail, unless there is nothing else to judge.
+  const bool has_others = !std::ranges::all_of(machines, is_node_without_gpu);
   for (size_t i = 0; i < machines.size(); ++i) {
+    if (has_others && is_node_without_gpu(machines[i])) continue;
     const size_t group =
         machines[i].is_in_fleet
             ? by_likeness.try_emplace(likeness(machines[i]), groups.size()).first->second

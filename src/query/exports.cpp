@@ -8,6 +8,8 @@
 #include "base/format.h"
 #include "base/text.h"
 #include "catalog/cuda_levels.h"
+#include "model/node.h"
+#include "query/node_labels.h"
 #include "query/queries.h"
 #include "vendors/amd_override.h"
 #include "vendors/vendor.h"
@@ -83,9 +85,7 @@ class Exporter {
       for (const Device& device : machine.devices) {
         const std::optional<Finding>& cause = device.visibility.cause;
         if (!device.is_hidden() || device.integrated == true || !cause) continue;
-        // A pod can be given the whole GPU that CUDA would not show beside a MIG instance.
-        if (format == ExportFormat::Labels && cause->code == Code::HiddenByMig &&
-            cause->severity == Severity::Note) {
+        if (format == ExportFormat::Labels && is_whole_gpu_beside_mig(device)) {
           all_.push_back(&device);
         } else {
           add_unique(report_.warnings, cause->message + ", so it is left out");
@@ -97,6 +97,7 @@ class Exporter {
   ExportReport run(const Machine& first) && {
     if (report_.format == ExportFormat::Labels) {
       add_labels(first);
+      for (const auto& [name, value] : labels_for_verdicts(first)) add_label(name, value);
       return std::move(report_);
     }
     if (all_.empty())
@@ -281,7 +282,7 @@ class Exporter {
   }
 
   void add_label(std::string_view name, std::string_view value) {
-    add("willrun.feature.node.kubernetes.io/" + label_text(name), label_text(value));
+    add(std::string(kOwnLabelPrefix) + label_text(name), label_text(value));
   }
 
   /// Only where every GPU has the same, since a pod may get any of them.

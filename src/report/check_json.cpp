@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "model/node.h"
 #include "report/json.h"
 #include "report/machine_json.h"
 #include "report/places.h"
@@ -92,6 +93,31 @@ Object check_json(const CheckReport& report) {
       .add("errors", array_of(report.errors, error_json));
 }
 
+Json node_term_json(const NodeTerm& term) {
+  Json lists = Json::object();
+  for (const NodeRequirement& each : term) {
+    Json requirement = {{"key", text(each.key)}, {"operator", each.operation}};
+    if (!each.values.empty()) requirement["values"] = array_of(each.values, text);
+    lists[each.key == kNodeNameField ? "matchFields" : "matchExpressions"].push_back(
+        std::move(requirement));
+  }
+  return lists;
+}
+
+Json affinity_json(const NodeAffinity& affinity) {
+  Json of_pod;
+  of_pod["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"] =
+      array_of(affinity.terms, node_term_json);
+  return {
+      {"path", text(affinity.path)}, {"nodes", affinity.admitted}, {"affinity", std::move(of_pod)}};
+}
+
+Json cluster_json(const CheckReport& report, const std::vector<NodeAffinity>& affinities) {
+  if (std::ranges::none_of(report.machines, is_node)) return {};
+  return {{"left_out", array_of(nodes_left_out(report), text)},
+          {"affinities", array_of(affinities, affinity_json)}};
+}
+
 Object why_json(const WhyReport& report) {
   return check_json(report.check)
       .add("recognised", array_of(report.recognised, recognition_json))
@@ -119,11 +145,12 @@ void for_each_result(std::span<const Result> path, const CheckReport& report,
   }
   std::map<std::string_view, std::vector<const Result*>> by_leader;
   for (const Result& result : path) by_leader[result.machine].push_back(&result);
-  std::vector<size_t> leaders(report.machines.size());
+  std::vector<size_t> leaders(report.machines.size(), SIZE_MAX);
   for (const MachineGroup& group : report.groups) {
     for (const size_t member : group) leaders[member] = group.front();
   }
   for (size_t i = 0; i < leaders.size(); ++i) {
+    if (leaders[i] == SIZE_MAX) continue;  // a node without a GPU
     const Machine& machine = report.machines[i];
     for (const Result* leaders_result : by_leader[report.machines[leaders[i]].name]) {
       Result result = *leaders_result;
@@ -157,7 +184,10 @@ void CheckJsonWriter::add(std::span<const Result> results, const CheckReport& re
     write_(indented);
   };
   const auto same_path = [](const Result& a, const Result& b) { return a.path == b.path; };
-  for (const Results path : runs_of(results, same_path)) for_each_result(path, report, write);
+  for (const Results path : runs_of(results, same_path)) {
+    for_each_result(path, report, write);
+    if (auto affinity = node_affinity(path, report)) affinities_.push_back(std::move(*affinity));
+  }
 }
 
 void CheckJsonWriter::close(std::string_view frame) {
@@ -165,7 +195,9 @@ void CheckJsonWriter::close(std::string_view frame) {
   write_(frame.substr(gap_in(frame)));
 }
 
-void CheckJsonWriter::finish(const CheckReport& report) { close(dump(check_json(report).done())); }
+void CheckJsonWriter::finish(const CheckReport& report) {
+  close(dump(check_json(report).add("cluster", cluster_json(report, affinities_)).done()));
+}
 
 void CheckJsonWriter::finish(const WhyReport& report) { close(dump(why_json(report).done())); }
 

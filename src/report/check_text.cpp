@@ -4,6 +4,7 @@
 #include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "model/node.h"
 #include "report/build_text.h"
 #include "report/environment_text.h"
 #include "report/findings_text.h"
@@ -163,25 +164,28 @@ void write_fleet(Page& page, Results path, const CheckReport& report) {
     groups[report.machines[group.front()].name] = &group;
   std::vector<Results> answers = by_machine(path);
   std::ranges::stable_sort(answers, std::greater{}, worst_verdict);
+  const std::string_view noun = std::ranges::all_of(report.machines, is_node) ? "node" : "machine";
+  size_t judged = 0;
   std::vector<std::vector<Cell>> rows;
   for (const Results answer : answers) {
     const MachineGroup& group = *groups.at(answer.front().machine);
+    judged += group.size();
     rows.push_back({verdict_cell(worst_verdict(answer)),
-                    {counted(group.size(), "machine")},
+                    {counted(group.size(), noun)},
                     {describe_kind(report.machines[group.front()])}});
   }
   page.gap();
-  page.line(
-      {{formatted("{} on {} in {}", path.front().path, counted(report.machines.size(), "machine"),
-                  counted(answers.size(), "group")),
-        Ink::Bold}});
+  page.line({{formatted("{} on {} in {}", path.front().path, counted(judged, noun),
+                        counted(answers.size(), "group")),
+              Ink::Bold}});
   page.table(rows, 2);
   for (const Results answer : answers) {
     if (!page.verbose() && std::ranges::all_of(answer, is_unremarkable)) continue;
     write_results(page, answer, report, true);
-    page.labelled({"on", Ink::Bold},
-                  describe_members(*groups.at(answer.front().machine), report.machines));
+    page.labelled({"on", Ink::Bold}, describe_members(*groups.at(answer.front().machine),
+                                                      report.machines, page.verbose()));
   }
+  write_cluster(page, path, report);
 }
 
 void write_several_machines(Page& page, const std::vector<Results>& paths,

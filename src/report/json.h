@@ -4,10 +4,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/operators.h"
 #include "model/reports.h"
 #include "model/routing.h"
+#include "report/node_affinity.h"
 
 namespace willrun {
 
@@ -31,6 +33,7 @@ class CheckJsonWriter {
 
   Write write_;
   bool has_results_ = false;
+  std::vector<NodeAffinity> affinities_;
 };
 
 std::string to_json(const CheckReport& report);

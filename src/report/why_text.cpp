@@ -3,6 +3,7 @@
 #include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "model/node.h"
 #include "report/findings_text.h"
 #include "report/text.h"
 
@@ -12,8 +13,10 @@ namespace {
 std::string what_was_checked(const CheckReport& check) {
   std::vector<std::string> names;
   names.reserve(check.machines.size() + 1);
-  for (const Machine& machine : check.machines)
-    names.push_back(machine.is_here() ? "this machine" : machine.name);
+  for (const Machine& machine : check.machines) {
+    if (!is_node(machine)) names.push_back(machine.is_here() ? "this machine" : machine.name);
+  }
+  if (names.size() < check.machines.size()) names.emplace_back("the cluster's nodes");
   if (!check.results.empty()) names.push_back(check.results.front().path);
   return list_in_words(names, "or");
 }
@@ -111,9 +114,10 @@ std::string to_text(const WhyReport& report, const TextStyle& style) {
   if (report.has_log && report.recognised.empty()) {
     page.line({{"willrun recognises no error in this log."}});
     if (!report.has_process && !shows_others && report.check.results.empty()) {
-      page.line({{contains(report.check.findings, Code::TakenFromText, &Finding::code)
-                      ? "Ask for the output of willrun --format markdown on that machine."
-                      : "Run willrun by itself to check this machine and the active environment."}});
+      page.line(
+          {{contains(report.check.findings, Code::TakenFromText, &Finding::code)
+                ? "Ask for the output of willrun --format markdown on that machine."
+                : "Run willrun by itself to check this machine and the active environment."}});
     }
     if (!report.has_process && !shows_others && !report.check.results.empty())
       page.line({{formatted("It found no failure in {} either.", what_was_checked(report.check))}});
