@@ -4,6 +4,7 @@ import ctypes
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from support import formats as f
 from support.linked import link
 from support.program import ROOT, check, environment, run, run_json
 from support.roots import Devices
+from support.started_images import COMPAT, Started
 
 # Each with the CUDA level that it is published for.
 DRIVERS = {"575.57.08": "12.9", "595.45.04": "13.2"}
@@ -138,3 +140,17 @@ def test_the_real_stub_is_told_from_the_real_driver(tmp_path, kind, no_real_gpu)
         "stub": (34, "fails", "stub-library"),
         "driver": (100, "runs", "bundled-driver"),
     }[kind]
+
+
+@each_driver
+def test_an_images_own_copy_serves_the_branches_that_readelf_lists(tmp_path, driver):
+    name = f"libcuda.so.{driver}"
+    files = {f"{COMPAT}/{name}": (folder_of(driver) / name).read_bytes()}
+    image = Started(tmp_path, files, {f"{COMPAT}/libcuda.so.1": Path(name)})
+    for branch in (535, 545, 550, 570):
+        answer = image.check(f"h100@{branch}.1")
+        is_served = branch in note_of(driver)["driver"]
+        assert ("forward-compatibility" in answer.codes) == is_served
+        assert answer.verdict == ("runs" if is_served else "unknown")
+    answer = image.check("rtx4090@535.1")
+    assert (answer.verdict, answer.codes[0]) == ("fails", "compat-library")
