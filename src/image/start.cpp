@@ -169,9 +169,9 @@ std::vector<std::string> likely_library_folders(const FileTree& root, const Cont
   for (const ListedFolder& folder : listed) folders.push_back(folder.path);
   for (const auto& [entry, folder] : folders_of_variable(image, "PATH"))
     folders.push_back(join_path(folder, "../lib"));
-  for (const std::string& part : image.judged) folders.push_back(join_path(part, "lib"));
-  for (const char* pattern : {"/usr/lib64", "/usr/lib/*-linux-gnu", "/usr/local/lib*",
-                              "/usr/local/lib/*-linux-gnu", "/opt/*/lib", "/opt/*/envs/*/lib"})
+  for (const char* pattern :
+       {"/usr/lib64", "/usr/lib/*-linux-gnu", "/usr/local/lib*", "/usr/local/lib/*-linux-gnu",
+        "/opt/*/lib", "/opt/*/envs/*/lib", "/root/*/envs/*/lib", "/home/*/*/envs/*/lib"})
     append(folders, expand_pattern(root, pattern));
   for (std::string& folder : folders) folder = root.real_path(folder);
   drop_duplicates(folders);
@@ -182,6 +182,7 @@ void find_runtimes(const FileTree& root, const std::vector<std::string>& folders
                    StartFacts& facts) {
   constexpr std::string_view kHip = "libamdhip64.so.";
   for (const std::string& folder : folders) {
+    facts.has_intel_opencl |= root.exists(join_path(folder, "intel-opencl/libigdrcl.so"));
     for (const std::string& name : root.names_in(folder)) {
       const auto is = [&](std::string_view prefix) {
         return name.starts_with(prefix) && root.exists(join_path(folder, name));
@@ -190,16 +191,13 @@ void find_runtimes(const FileTree& root, const std::vector<std::string>& folders
       facts.has_hsa_runtime |= is("libhsa-runtime64.so");
       facts.has_level_zero_loader |= is("libze_loader.so");
       facts.has_level_zero_driver |= is("libze_intel_gpu");
+      facts.has_intel_opencl |= is("libigdrcl.so");
       if (facts.hip_version || !is(kHip) || !contains(name.substr(kHip.size()), '.')) continue;
       if (const auto version = Version::leading(name.substr(kHip.size())))
         facts.hip_version = Version{version->major, version->minor};
     }
   }
   facts.has_level_zero_driver |= !value_in(facts.variables, "ZE_ENABLE_ALT_DRIVERS").empty();
-  std::string opencl = value_in(facts.variables, "OCL_ICD_FILENAMES");
-  for (const std::string& file : expand_pattern(root, "/etc/OpenCL/vendors/*.icd"))
-    opencl += root.read_text(file, ReadBudget::kLongestName);
-  facts.has_intel_opencl = matches_pattern(opencl, "*libigdrcl*");
 }
 
 }  // namespace

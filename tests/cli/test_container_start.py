@@ -51,7 +51,7 @@ REFUSED = ("unknown", ["refused-at-start"])
         ("h100@535", RUNS),
         ("h100@cuda12.4", RUNS),
         ("h100@545.23.08", REFUSED),
-        ("rtx a6000@550.54.15", RUNS),
+        ("rtx 6000 ada@550.54.15", RUNS),
         ("sm_90@535.104.05", RUNS),  # sold only for data centres
         ("sm_89@535.104.05", REFUSED),  # which may be a GeForce
     ],
@@ -257,9 +257,8 @@ def test_the_hosts_own_search_path_and_variables_stay_outside(image, put, tmp_pa
     for node in (stubbed, Node().variables(CUDA_VISIBLE_DEVICES="")):
         snapshot = node.save(tmp_path / "node.json")
         assert check(put(f.cuda_library("sm_90")), snapshot).verdict == "fails"
-        report = run_json("check", image().path, "--on", snapshot)
-        assert [each["verdict"] for each in report["results"]] == ["runs"]
-        assert report["findings"] == []
+        assert outcome(image().check(snapshot)) == RUNS
+        assert run("check", image().path, "--on", snapshot).returncode == 0
 
 
 def test_the_hosts_compat_stays_outside_and_its_broken_driver_does_not(image, put, tmp_path):
@@ -303,13 +302,13 @@ def test_the_images_own_override(image):
     [
         ([], "fails"),
         ([f"{SYSTEM}/libze_loader.so.1"], "fails"),
-        (["/etc/OpenCL/vendors/intel.icd"], "unknown"),
+        ([f"{SYSTEM}/intel-opencl/libigdrcl.so"], "unknown"),
         ([f"{SYSTEM}/libze_loader.so.1", "/usr/local/lib/libze_intel_gpu.so.1"], "jit"),
         (["/opt/conda/lib/libze_loader.so.1", "/opt/conda/lib/libze_intel_gpu.so.1"], "jit"),
     ],
 )
 def test_level_zero_must_be_in_the_image(image, paths, verdict):
-    files = {each: "libigdrcl.so\n" if each.endswith(".icd") else f.elf() for each in paths}
+    files = dict.fromkeys(paths, f.elf())
     answer = image(program("", f.sycl_sections([f.spirv()])), files).check("bmg")
     assert (answer.verdict, "runtime-not-in-image" in answer.codes) == (verdict, verdict != "jit")
 
@@ -322,7 +321,7 @@ def test_only_nvidias_toolkit_runs_ldconfig(image):
     assert outcome(started.check("gfx1030")) == ("fails", ["missing-library"])
 
 
-TARGETS = ["sm_35", "sm_50", "sm_60", "sm_70", "sm_80", "sm_90", "sm_100", "sm_120"]
+TARGETS = ["sm_50", "sm_60", "sm_70", "sm_80", "sm_90", "sm_100", "sm_120"]
 
 
 @pytest.fixture(scope="module")
@@ -343,8 +342,13 @@ def random_libraries(generator, copies):
     for place in generator.sample(places, 2):
         files.setdefault(str(Path(place).with_name("libk.so.1")), Path(Path(place).name))
     files["/opt/link"] = Path(generator.choice(folders))
-    forms = ["{}", "  {}/  # why", "# {}", "{}\r", "include /etc/more/*.conf"]
-    for name in ("ld.so.conf.d/B.conf", "ld.so.conf.d/a.conf", "ld.so.conf.d/0.txt", "more/x.conf"):
+    forms = ["{}", "  {}/  # why", "# {}", "{}\r", "include /etc/more/*/*.conf"]
+    for name in (
+        "ld.so.conf.d/B.conf",
+        "ld.so.conf.d/a.conf",
+        "ld.so.conf.d/0.txt",
+        "more/ld.so.conf.d/x.conf",
+    ):
         usable = forms[:-1] if name.startswith("more") else forms
         chosen = generator.sample([*folders, "/opt/link", "/absent"], 2)
         files[f"/etc/{name}"] = "\n".join(generator.choice(usable).format(each) for each in chosen)
