@@ -98,6 +98,15 @@ std::string ImageReference::server() const {
   return registry == kDockerHub ? std::string(kDockerHubServer) : registry;
 }
 
+std::string without_login(std::string_view path) {
+  std::string_view name = path;
+  if (!consume_prefix(name, "docker://")) return std::string(path);
+  const size_t slash = name.rfind('/');
+  const size_t at = slash == std::string_view::npos ? slash : name.rfind('@', slash);
+  if (at == std::string_view::npos) return std::string(path);
+  return formatted("docker://***{}", name.substr(at));
+}
+
 std::string canonical_registry(std::string_view server) {
   std::string name = lower(server);
   if (name == "index.docker.io" || name == kDockerHubServer) name = ImageReference::kDockerHub;

@@ -24,6 +24,10 @@ struct ImageReference {
   [[nodiscard]] std::string server() const;
 };
 
+/// A path as an error may show it: a docker:// name loses any "user:password@" that was typed in
+/// it.
+std::string without_login(std::string_view path);
+
 /// One name for each registry, since Docker Hub has several.
 std::string canonical_registry(std::string_view server);
 

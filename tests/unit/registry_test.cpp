@@ -50,6 +50,13 @@ TEST(ImageReference, RefusesWhatCouldChangeTheRequest) {
   }
 }
 
+TEST(ImageReference, IsShownWithoutALogin) {
+  EXPECT_EQ(without_login("docker://u:p@/w@h.example/a@sha256:1"),
+            "docker://***@h.example/a@sha256:1");
+  for (const auto* path : {"docker://h.example/a@sha256:1", "docker://a@sha256:1", "u@h/a"})
+    EXPECT_EQ(without_login(path), path);
+}
+
 TEST(LoginSettings, ChoosesTheKeyThatFitsBest) {
   constexpr std::string_view kFile = R"({"auths": {
     "https://index.docker.io/v1/": {"auth": "hub"},
