@@ -99,12 +99,14 @@ def test_requirements_are_read_as_the_toolkit_reads_them(image, env, is_refused)
 
 def test_a_machine_without_a_driver_gets_the_least_one_and_no_alarm(image):
     started = image(COMPAT_12_8, NVIDIA_REQUIRE_CUDA=REQUIREMENT)
-    for gpu, least, older in ((GEFORCE, "570.26", "565.57.01"), ("h100", "560.28.03", "555.42.02")):
+    for gpu, least, older in ((GEFORCE, "570.124.06", "570.86.10"), ("h100", "560.28.03", "555.42.02")):
         answer = started.check(gpu)
         assert (outcome(answer), answer.result["least_driver"]) == (RUNS, least)
         assert any(least in finding["message"] for finding in answer.findings)
-        assert "refused-at-start" not in started.check(f"{gpu}@{least}").codes
-        assert "refused-at-start" in started.check(f"{gpu}@{older}").codes
+        assert outcome(started.check(f"{gpu}@{least}")) == RUNS
+        answer = started.check(f"{gpu}@{older}")
+        assert answer.verdict == "unknown"
+        assert f"Install driver {least} or newer" in answer.fixes(answer.codes[0])
 
 
 def test_a_requirement_that_no_driver_of_the_gpu_meets(image):
@@ -129,7 +131,7 @@ def test_a_geforce_fails_in_both_modes_and_one_fix_cures_both(image):
     started = image(COMPAT_12_8, NVIDIA_REQUIRE_CUDA=REQUIREMENT)
     answer = started.check(f"{GEFORCE}@535.104.05")
     assert outcome(answer) == ("fails", ["refused-at-start", "compat-library"])
-    assert "error 804" in answer["compat-library"]["message"]
+    assert answer["compat-library"]["message"].endswith("error 804")
     assert answer["compat-library"]["file"] == f"{COMPAT}/libcuda.so.570.124.06"
     for code in ("refused-at-start", "compat-library"):
         started.assert_cured(f"{GEFORCE}@535.104.05", code)

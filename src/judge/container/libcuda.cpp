@@ -47,12 +47,6 @@ Truth serves_branch(const LibcudaCopy& copy, const StartFacts& start, const Nvid
   return is_excepted || is_known ? Truth::Yes : Truth::Maybe;
 }
 
-Truth serves_brand(const LibcudaCopy& copy, const NvidiaHost& host) {
-  // What the notes list: data-centre, workstation and virtual GPUs.
-  const std::vector<uint64_t> usual = {1, 2, 7, 8, 9, 10, 11, 12, 13, 14};
-  return is_of_brand(host, copy.note && !copy.note->brands.empty() ? copy.note->brands : usual);
-}
-
 bool toolkit_enables(const LibcudaCopy& copy, StartMode mode, const NvidiaHost& host) {
   if (!copy.is_toolkits || !is_newer_than_driver(copy, host)) return false;
   if (mode == StartMode::Cdi && copy.note) return contains(copy.note->drivers, driver_branch(host));
@@ -114,6 +108,12 @@ Code code_of_libcuda(const LoadedLibcuda& loaded) {
 std::optional<Version> level_of(const LibcudaCopy& copy, const Catalog& catalog) {
   if (const auto level = copy.note ? Version::parse(copy.note->level) : std::nullopt) return level;
   return copy.version.empty() ? std::nullopt : nvidia_driver(catalog, copy.version).level;
+}
+
+Truth serves_brand(const LibcudaCopy& copy, const NvidiaHost& host) {
+  // What the notes list: data-centre, workstation and virtual GPUs.
+  const std::vector<uint64_t> usual = {1, 2, 7, 8, 9, 10, 11, 12, 13, 14};
+  return is_of_brand(host, copy.note && !copy.note->brands.empty() ? copy.note->brands : usual);
 }
 
 LibcudaFit fit_of(const LibcudaCopy& copy, const StartFacts& start, const NvidiaHost& host,

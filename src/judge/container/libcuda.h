@@ -33,6 +33,7 @@ struct LoadedLibcuda {
   LibcudaFit fit = LibcudaFit::Unknown;
 };
 
+Truth serves_brand(const LibcudaCopy& copy, const NvidiaHost& host);
 LibcudaFit fit_of(const LibcudaCopy& copy, const StartFacts& start, const NvidiaHost& host,
                   const Catalog& catalog);
 std::optional<Version> level_of(const LibcudaCopy& copy, const Catalog& catalog);

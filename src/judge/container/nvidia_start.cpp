@@ -14,7 +14,6 @@
 #include "base/text.h"
 #include "catalog/cuda_levels.h"
 #include "judge/container/libcuda.h"
-#include "vendors/vendor.h"
 
 namespace willrun {
 namespace {
@@ -76,7 +75,8 @@ class NvidiaStart {
     bool all_fail = true;
     for (const StartMode mode : modes_) all_fail = follow(mode) && all_fail;
     std::vector<Finding> findings;
-    for (auto& [finding, modes] : found_) {
+    for (auto& [finding, modes, is_reached] : found_) {
+      if (!is_reached) continue;
       if (finding.effect == Effect::Fails && !all_fail) finding.effect = Effect::Unknown;
       if (finding.effect == Effect::Unknown) finding.severity = Severity::Warning;
       if (finding.effect == Effect::Fails) finding.severity = Severity::Error;
@@ -93,6 +93,12 @@ class NvidiaStart {
   }
 
  private:
+  struct Found {
+    Finding finding;
+    std::vector<StartMode> modes;
+    bool is_reached = false;  // in some mode, no other fault comes first
+  };
+
   static const char* only_in(StartMode mode) {
     return mode == StartMode::Hook
                ? ". This happens with the toolkit's hook, as older releases of it and of Docker "
@@ -102,25 +108,24 @@ class NvidiaStart {
   }
 
   /// Returns whether the mode is sure to fail.
-  bool add(StartMode mode, Finding finding) {
-    const bool fails = finding.effect == Effect::Fails;
-    auto* same = find_first(
-        found_, [&](const auto& each) { return each.first.identity() == finding.identity(); });
-    if (same == nullptr) same = &found_.emplace_back(std::move(finding), std::vector<StartMode>());
-    same->second.push_back(mode);
-    return fails;
-  }
-
   bool follow(StartMode mode) {
     bool fails = false;
+    const auto add = [&](Finding finding, bool is_reached) {
+      fails = fails || finding.effect == Effect::Fails;
+      Found* same = find_first(
+          found_, [&](const Found& each) { return each.finding.identity() == finding.identity(); });
+      if (same == nullptr) same = &found_.emplace_back(Found{std::move(finding)});
+      same->modes.push_back(mode);
+      same->is_reached = same->is_reached || is_reached;
+    };
     if (const auto refusal = find_refusal(*start_, mode, *host_))
-      fails = add(mode, refused(*refusal, mode));
+      add(refused(*refusal, mode), true);
     // It has a fix of its own, so it is worth telling beside a refusal.
     if (const auto fault = mode == StartMode::Hook ? judge_capabilities() : std::nullopt)
-      fails = add(mode, *fault) || fails;
-    if (fails || !uses_cuda_) return fails;
+      add(*fault, true);
     const auto loaded = loaded_libcuda(*start_, mode, *host_, *catalog_);
-    return loaded && add(mode, judge_libcuda(*loaded));
+    if (loaded && uses_cuda_) add(judge_libcuda(*loaded), !fails);
+    return fails;
   }
 
   /// Whether the contents would be served by the host's own libcuda.
@@ -131,16 +136,37 @@ class NvidiaStart {
            });
   }
 
-  [[nodiscard]] std::string driver_at(Version level) const {
-    return rules_for(Vendor::Nvidia)
-        .describe_least_driver(level, host_->device, host_->is_windows ? "windows" : "linux",
-                               *catalog_);
+  /// The driver from which on the toolkit neither refuses the image nor turns on a libcuda that the
+  /// GPU cannot use. Empty where any will do, or none.
+  [[nodiscard]] std::string least_to_start() const {
+    const CudaRelease* release = least_release(*host_, start_->requirements, *catalog_);
+    std::string least = release != nullptr ? release->linux_driver : "";
+    for (const LibcudaCopy& copy : start_->libcudas) {
+      const bool matters = uses_cuda_ && copy.is_toolkits && !start_->path_leads_to_driver &&
+                           !host_->is_windows && serves_brand(copy, *host_) != Truth::Yes;
+      const std::string outgrown = matters ? outgrowing(copy) : "";
+      if (Version::parse(outgrown) > Version::parse(least)) least = outgrown;
+    }
+    return least;
   }
 
-  [[nodiscard]] std::vector<Fix> update_to(std::optional<Version> level) const {
+  /// The first driver beside which the toolkit leaves `copy` alone, if the GPU can have it.
+  [[nodiscard]] std::string outgrowing(const LibcudaCopy& copy) const {
     const auto last = last_level_for(*catalog_, host_->device);
-    if (!level || *level <= host_->cuda.low || (last && *level > *last)) return {};
-    return {{formatted("Install {} or newer on the host", driver_at(*level)), {}, true}};
+    if (last && level_of(copy, *catalog_) > last) return {};
+    return copy.note ? copy.version : copy.version.substr(0, copy.version.find('.'));
+  }
+
+  /// A Jetson's drivers and those of Windows are numbered in other ways.
+  [[nodiscard]] std::string in_words(const std::string& driver) const {
+    if (!host_->is_jetson && !host_->is_windows) return "driver " + driver;
+    return formatted("a CUDA {} driver",
+                     nvidia_driver(*catalog_, driver).level.value_or(Version{}).text());
+  }
+
+  [[nodiscard]] std::vector<Fix> update_to(const std::string& driver) const {
+    if (driver.empty() || nvidia_driver(*catalog_, driver).level < host_->cuda.low) return {};
+    return {{formatted("Install {} or newer on the host", in_words(driver)), {}, true}};
   }
 
   /// One change that makes the image start in every mode, since taking away a refusal alone may
@@ -172,10 +198,7 @@ class NvidiaStart {
   }
 
   [[nodiscard]] std::vector<Fix> fixes_with(std::vector<Fix> updates) const {
-    const auto cure = cure_in_image();
-    if (!cure) return updates;
-    for (Fix& update : updates) update.text.replace(0, 1, "Or i");
-    updates.insert(updates.begin(), *cure);
+    if (const auto cure = cure_in_image()) updates.insert(updates.begin(), *cure);
     return updates;
   }
 
@@ -191,8 +214,8 @@ class NvidiaStart {
                       contains(trim(expression), ' ') ? " or one of its exceptions" : "",
                       device.name.empty() ? device.arch : device.name,
                       driver.empty() ? "" : " with ", driver);
-      const CudaRelease* least = least_release(*host_, start_->requirements, *catalog_);
-      if (least != nullptr) updates = update_to(least->cuda);
+      if (least_release(*host_, start_->requirements, *catalog_) != nullptr)
+        updates = update_to(least_to_start());
     }
     std::vector<Fix> fixes = fixes_with(std::move(updates));
     if (fixes.empty()) fixes = {{"Start from a base image for an older CUDA"}};
@@ -264,8 +287,7 @@ class NvidiaStart {
     // With a newer driver the toolkit leaves its copy alone, but a search path does not.
     const bool is_outgrown =
         loaded.route == LoadedLibcuda::Route::Toolkit && copy.listed_in.empty();
-    finding.fixes =
-        fixes_with(is_outgrown ? update_to(level_of(copy, *catalog_)) : std::vector<Fix>());
+    finding.fixes = fixes_with(is_outgrown ? update_to(outgrowing(copy)) : std::vector<Fix>());
     if (finding.fixes.empty()) {
       finding.fixes = {image_fix("Update the host's driver, and let its libcuda load",
                                  keep_from_loading(copy, *start_, *host_))};
@@ -274,17 +296,15 @@ class NvidiaStart {
   }
 
   void add_least_driver() {
-    const CudaRelease* least = least_release(*host_, start_->requirements, *catalog_);
-    if (least == nullptr ||
-        Version::leading(least->linux_driver) <= Version::leading(result_->least_driver))
-      return;
-    if (!host_->is_jetson) result_->least_driver = least->linux_driver;
+    const std::string least = least_to_start();
+    if (Version::parse(least) <= Version::leading(result_->least_driver)) return;
+    if (!host_->is_jetson && !host_->is_windows) result_->least_driver = least;
     result_->findings.push_back(
         {.code = Code::LeastDriver,
-         .message = formatted("where NVIDIA's container toolkit checks the image's requirements, "
-                              "it is sure to start the image only with {} or newer",
-                              driver_at(least->cuda)),
-         .subject = "NVIDIA_REQUIRE_CUDA"});
+         .message = formatted("to start in every mode of NVIDIA's container toolkit, the image "
+                              "needs {} or newer",
+                              in_words(least)),
+         .subject = "start"});
   }
 
   Result* result_;
@@ -293,7 +313,7 @@ class NvidiaStart {
   const NvidiaHost* host_;
   const Catalog* catalog_;
   std::vector<StartMode> modes_;
-  std::vector<std::pair<Finding, std::vector<StartMode>>> found_;
+  std::vector<Found> found_;
 };
 
 }  // namespace
