@@ -90,6 +90,19 @@ def from_debian(package: str, name: str) -> Path:
     return _find(_cached(package, fetch), name)
 
 
+def debian_root() -> Path:
+    """A small Debian 12 with Python, as debootstrap installs it."""
+
+    def fetch(into: Path) -> None:
+        options = ["--variant=minbase", "--include=python3,libgomp1"]
+        subprocess.run(["debootstrap", *options, "bookworm", into / "root"], check=True)
+        shutil.rmtree(into / "root/var/cache/apt/archives")
+
+    if shutil.which("debootstrap") is None or os.geteuid():
+        raise UnavailableError("a base system needs debootstrap, and root to run it")
+    return _cached("debian-root", fetch) / "root"
+
+
 def _micromamba(into: Path, *arguments: str) -> None:
     if shutil.which("micromamba") is None:
         raise UnavailableError(f"{arguments[-1]} needs micromamba")

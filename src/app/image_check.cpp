@@ -94,6 +94,7 @@ class VariantCheck {
     for (Result& result : results) {
       if (runs_on(opened_.image.platform, machine.host.platform))
         judge_start(result, start_, outside, *catalog_);
+      if (opened_.has_unread_overlay) doubt_for_overlay(result);
       for (Finding& finding : result.findings) finding.layer = layer_of(finding);
     }
     return results;

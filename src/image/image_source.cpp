@@ -10,10 +10,12 @@
 #include "formats/file_type.h"
 #include "fs/archive_tree.h"
 #include "fs/disk.h"
+#include "fs/squashfs.h"
 #include "host/files.h"
 #include "image/layer_stack.h"
 #include "image/layered_image.h"
 #include "image/registry.h"
+#include "image/sif.h"
 #include "image/streamed_archive.h"
 #include "image/system_facts.h"
 #include "io/forward_source.h"
@@ -38,6 +40,15 @@ class FlatImage final : public ImageSource {
 std::unique_ptr<ImageSource> as_root(std::shared_ptr<const NodeTree> files) {
   if (!is_root_file_system(*files)) return nullptr;
   return std::make_unique<FlatImage>(OpenedImage{{.engine = Engine::Unknown}, std::move(files)});
+}
+
+std::unique_ptr<ImageSource> image_in_sif(Source& file) {
+  SifImage sif = open_sif(file);
+  return std::make_unique<FlatImage>(OpenedImage{{.engine = Engine::Apptainer,
+                                                  .platform = std::move(sif.platform),
+                                                  .variables = std::move(sif.variables),
+                                                  .command = std::move(sif.command)},
+                                                 std::move(sif.files), sif.has_overlay});
 }
 
 std::unique_ptr<ImageSource> root_in_tar(Source& tar, const Catalog& catalog) {
@@ -80,7 +91,9 @@ std::unique_ptr<ImageSource> image_in_file(const std::string& path, const std::s
                                            const ImageReading& reading) {
   const FileTree& files = *reading.host.files;
   const auto file = files.open(path);
+  if (is_sif(*file)) return image_in_sif(*file);
   const FileType type = identify(*file).type;
+  if (type == FileType::Squashfs) return as_root(squashfs_tree(*file, 0));
   if (type == FileType::Tar) {
     if (!starts_as_image_archive(file->peek(0, kTellingFront).text())) return nullptr;
     return image_in_files(tar_tree(*open_with_progress(files, path, reading.progress), {}), name,

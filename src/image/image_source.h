@@ -14,6 +14,7 @@ namespace willrun {
 struct OpenedImage {
   ContainerImage image;
   std::shared_ptr<const NodeTree> root;
+  bool has_unread_overlay = false;  // of a SIF, which may add to `root` or change it
 };
 
 /// When what the cache holds of a layer is compared with its checksums.

@@ -178,4 +178,11 @@ std::vector<Result> judge_image(const ContainerImage& image, const ImageContents
   return results;
 }
 
+void doubt_for_overlay(Result& result) {
+  if (result.verdict() == Verdict::Fails) limit_effect(result.findings, Effect::Unknown);
+  result.findings.push_back({.code = Code::ImagePart,
+                             .message = "the image has a writable overlay, whose changes are not read",
+                             .subject = "overlay"});
+}
+
 }  // namespace willrun

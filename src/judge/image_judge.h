@@ -18,4 +18,7 @@ std::vector<Result> judge_image(const ContainerImage& image, const ImageContents
                                 const Machine& machine, const Catalog& catalog,
                                 const JudgeOptions& options);
 
+/// A SIF's writable overlay is not read, and may hold what the image lacks.
+void doubt_for_overlay(Result& result);
+
 }  // namespace willrun

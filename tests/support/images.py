@@ -131,7 +131,7 @@ class Image:
         """An OCI layout, in which its tag is "latest"."""
         return write_files(folder, layout_files(latest=self))
 
-    def saved(self):
+    def saved(self, **replaced):
         """As Docker saves it since release 25: a layout's tar, which has a manifest.json too."""
         files = layout_files(latest=self)
         entry = {
@@ -140,7 +140,7 @@ class Image:
             "Layers": [blob_path(each) for each in self.blobs],
         }
         files["manifest.json"] = json.dumps([entry]).encode()
-        return f.tar_of(dict(sorted(files.items())))
+        return f.tar_of(dict(sorted((files | replaced).items())))
 
     def saved_by_old_docker(self):
         """Its layers are in folders whose names are no digests of theirs, in any order."""
