@@ -40,6 +40,14 @@ class Fix(Record):
     commands: list[str]
 
 
+class Layer(Record):
+    """Of a container image. The lowest has the number 1."""
+
+    number: int
+    digest: str | None
+    step: str | None
+
+
 class Finding(Record):
     code: str
     severity: str
@@ -50,7 +58,8 @@ class Finding(Record):
     subject: str | None
     device_id: str | None
     effect: str
-    _parts: ClassVar = {"fixes": Fix}
+    layer: Layer | None
+    _parts: ClassVar = {"fixes": Fix, "layer": Layer}
 
 
 class Memory(Record):

@@ -10,6 +10,7 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "catalog/gpu_files.h"
+#include "image/reference.h"
 #include "judge/alternatives.h"
 #include "judge/host_judge.h"
 #include "judge/judge.h"
@@ -254,7 +255,7 @@ void Checker::add_path(const std::string& path, const Progress& progress) {
       add_files(path, selection, progress);
     }
   } catch (const Error& error) {
-    report_.errors.push_back({path, error.what()});
+    report_.errors.push_back({without_login(path), error.what()});
   }
 }
 

@@ -61,6 +61,10 @@ class VariantCheck {
                   ", and willrun reads only those for Linux");
     start_ = read_start_facts(*opened_.root, opened_.image);
     Target target = inside_of(opened_);
+    // A root without a C library or a shell does not show what CPU it is for.
+    for (const std::string& cpu : {machines.front()->host.platform.cpu, std::string("x86_64")}) {
+      if (target.platform.cpu.empty()) target.platform.cpu = cpu;
+    }
     if (opened_.image.engine == Engine::Oci && std::ranges::any_of(machines, has_nvidia_gpu))
       target.files = as_started(opened_.root, opened_.image);
     std::vector<Machine> hosts;

@@ -5,6 +5,7 @@
 #include "app/image_check.h"
 #include "base/error.h"
 #include "fs/disk.h"
+#include "image/reference.h"
 #include "pyenv/install.h"
 
 namespace willrun {
@@ -28,7 +29,7 @@ InspectReport inspect(const std::vector<std::string>& paths, const Catalog& cata
         report.artifacts.push_back(
             read_artifact(*here.files, each, catalog, {DataSearch::Always, progress}));
     } catch (const Error& error) {
-      report.errors.push_back({path, error.what()});
+      report.errors.push_back({without_login(path), error.what()});
     }
   }
   return report;

@@ -28,6 +28,16 @@ Json environment_json(const PythonInstall& install) {
           {"site_folders", array_of(install.site_folders, text)}};
 }
 
+/// Its variables and its command are left out, since they may hold secrets.
+Json container_image_json(const ContainerImage& image) {
+  return {{"path", text(image.path)},
+          {"digest", text_or_null(image.digest)},
+          {"cpu", text_or_null(image.platform.cpu)},
+          {"os_name", text_or_null(image.os_name)},
+          {"layers", image.layers.size()},
+          {"judged", array_of(image.judged, text)}};
+}
+
 Json rocm_json(const RocmInstall& install) {
   return {{"folder", text(install.folder)},           {"found_by", install.found_by},
           {"version", text_or_null(install.version)}, {"usable", install.lacks.empty()},
@@ -86,6 +96,7 @@ Object check_json(const CheckReport& report) {
       .add("groups", std::move(groups))
       .add("findings", array_of(report.findings, finding_json))
       .add("environments", array_of(report.environments, environment_json))
+      .add("images", array_of(report.images, container_image_json))
       .add("rocm", array_of(report.rocm, rocm_json))
       .add("compile", array_of(report.compile, readiness_json))
       .add("host", host_json(report.machines))

@@ -130,6 +130,24 @@ void write_rocm(Page& page, const std::vector<RocmInstall>& installs) {
   }
 }
 
+void write_images(Page& page, const std::vector<ContainerImage>& images) {
+  constexpr size_t kMostNamed = 4;
+  for (const ContainerImage& image : images) {
+    std::vector<std::string> traits = {image.os_name, image.platform.cpu};
+    if (!image.layers.empty()) traits.push_back(counted(image.layers.size(), "layer"));
+    std::erase(traits, "");
+    std::vector<std::string> judged = image.judged;
+    if (judged.size() > kMostNamed && !page.verbose()) {
+      judged.resize(kMostNamed - 1);
+      judged.push_back(formatted("{} more", image.judged.size() - judged.size()));
+    }
+    page.line(
+        {{"image", Ink::Bold},
+         {formatted("{}{}{}", image.path, traits.empty() ? "" : " (" + join(traits, ", ") + ")",
+                    judged.empty() ? "" : " is judged by " + list_in_words(judged))}});
+  }
+}
+
 /// One line for each different set of assumptions, with its machines unless it holds for all.
 void write_assumptions(Page& page, const CheckReport& report) {
   std::map<std::vector<std::string>, std::vector<std::string>> machines;
@@ -244,6 +262,7 @@ std::string to_text(const CheckReport& report, const TextStyle& style) {
       write_machine_briefly(page, report.machines[group.front()]);
   }
   if (style.with_machines || style.verbose) write_rocm(page, report.rocm);
+  write_images(page, report.images);
   write_assumptions(page, report);
   if (!report.findings.empty()) page.gap();
   for (const Finding& finding : report.findings) write_findings(page, {}, {finding});

@@ -9,7 +9,15 @@ import tarfile
 import pytest
 
 from support import formats as f
-from support.images import Image, add_blob, blob_path, index_of, layer_tar, layout_files, write_files
+from support.images import (
+    Image,
+    add_blob,
+    blob_path,
+    index_of,
+    layer_tar,
+    layout_files,
+    write_files,
+)
 from support.program import check, run
 
 LAYER = {"app/libk.so": f.cuda_library("sm_90"), "noise": random.Random(0).randbytes(100_000)}
@@ -59,7 +67,9 @@ def test_a_layer_with_the_wrong_digest(put):
             assert f"should be sha256:{blob_path(image.tars[0])[-64:]}" in error
 
 
-@pytest.mark.parametrize(("mark", "part"), [(b"rootfs", "configuration"), (b"config.v1", "manifest")])
+@pytest.mark.parametrize(
+    ("mark", "part"), [(b"rootfs", "configuration"), (b"config.v1", "manifest")]
+)
 def test_a_document_with_the_wrong_digest(tmp_path, mark, part):
     files = layout_files(latest=Image(LAYER))
     (name,) = (name for name, data in files.items() if mark in data)

@@ -99,7 +99,10 @@ def test_requirements_are_read_as_the_toolkit_reads_them(image, env, is_refused)
 
 def test_a_machine_without_a_driver_gets_the_least_one_and_no_alarm(image):
     started = image(COMPAT_12_8, NVIDIA_REQUIRE_CUDA=REQUIREMENT)
-    for gpu, least, older in ((GEFORCE, "570.124.06", "570.86.10"), ("h100", "560.28.03", "555.42.02")):
+    for gpu, least, older in (
+        (GEFORCE, "570.124.06", "570.86.10"),
+        ("h100", "560.28.03", "555.42.02"),
+    ):
         answer = started.check(gpu)
         assert (outcome(answer), answer.result["least_driver"]) == (RUNS, least)
         assert any(least in finding["message"] for finding in answer.findings)

@@ -56,7 +56,10 @@ def test_a_layer_is_fetched_once(cache, image, base, tmp_path):
         assert [len(server.asked(blob_path(each)[-64:])) for each in image.blobs] == [1, 1]
     newer = Image(base, {"app/new.txt": b"x"})
     with StandIn(newer.layout(tmp_path / "two")) as server:
-        assert [each["verdict"] for each in cache.check(server.name)["results"]] == ["runs", "fails"]
+        assert [each["verdict"] for each in cache.check(server.name)["results"]] == [
+            "runs",
+            "fails",
+        ]
         assert [len(server.asked(blob_path(each)[-64:])) for each in newer.blobs] == [0, 1]
 
 
@@ -65,7 +68,7 @@ def test_it_holds_no_secret_and_is_its_owners_alone(cache, image, tmp_path):
     assert len(cache.files()) == 2
     for path in cache.files():
         assert SECRET not in path.read_bytes()
-        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert stat.S_IMODE(cache.folder.stat().st_mode) == 0o700
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -158,7 +158,9 @@ def random_libraries(chance, number, libraries):
             else:
                 layer[f"{place}/{name}"] = libraries[name]
     if number and chance.random() < 0.3:
-        layer[chance.choice(["opt/one/.wh..wh..opq", "store/.wh.0", "etc/ld.so.conf.d/.wh.1.conf"])] = b""
+        layer[
+            chance.choice(["opt/one/.wh..wh..opq", "store/.wh.0", "etc/ld.so.conf.d/.wh.1.conf"])
+        ] = b""
     layer[f"etc/ld.so.conf.d/{chance.randint(1, 3)}.conf"] = f"/{chance.choice(PLACES)}\n".encode()
     return layer
 
@@ -177,7 +179,7 @@ def loaded_under_chroot(root, env):
         ["/opt/app/program"],
         # Without /proc, the loader must be told where the program lies.
         env=env | {"LD_TRACE_LOADED_OBJECTS": "1", "LD_ORIGIN_PATH": "/opt/app"},
-        preexec_fn=lambda: os.chroot(root),  # noqa: PLW1509
+        preexec_fn=lambda: os.chroot(root),
         capture_output=True,
         text=True,
         check=True,

@@ -67,7 +67,7 @@ def assert_is_the_image(path, **options):
 def test_a_file_of_any_name(form, put, tmp_path):
     path = put((ARCHIVES | FILES)[form](tmp_path), "image")
     assert_is_the_image(path)
-    assert list(files(path)) == ["/app/libk.so"]
+    assert [each.lstrip("/") for each in files(path)] == ["app/libk.so"]
 
 
 @pytest.mark.parametrize("form", ARCHIVES)

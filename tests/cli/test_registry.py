@@ -610,7 +610,6 @@ def test_a_bad_name(offline, pull, name, cause):
     assert not offline.urls()
 
 
-@pytest.mark.xfail(strict=True, reason="an error's path does not go through without_login yet")
 def test_a_password_typed_into_a_name_is_not_repeated(offline, pull):
     assert_refused(pull(f"docker://ada:{SECRET}@a.example/app", offline.env), "a login cannot")
 

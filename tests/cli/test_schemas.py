@@ -9,6 +9,7 @@ from referencing import Registry, Resource
 from support import formats as f
 from support import standins as s
 from support.environments import TORCH_28, rocblas
+from support.images import Image
 from support.operators import OPERATOR_TABLE
 from support.program import MOCK_TRAINING, ROOT, run, run_json
 from support.watched import Watched
@@ -55,6 +56,9 @@ def test_every_output(put, venv, root, tmp_path):
         ("inspect", library, damaged, gone),
         ("check", library, venv, damaged, gone, "--on", root),
         ("check", library, "--on", fleet),
+        ("check", put(Image({"app/libk.so": library.read_bytes()}).saved(), "image"), "--on", root),
+        ("cache",),
+        ("cache", "--clear"),
         ("pick", library, damaged, gone, "--on", root),
         ("why", log, "--in", venv, "--on", root),
         ("explain", "cpu-only", "least-driver", "nope"),

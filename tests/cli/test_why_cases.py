@@ -86,7 +86,9 @@ def test_errors_that_mean_the_same_are_explained_once():
 
 
 def test_an_error_that_only_follows_comes_last_and_has_no_advice():
-    text = said("CUDA backend failed to initialize\nOutdated cuDNN installation found", "--on", "h100")
+    text = said(
+        "CUDA backend failed to initialize\nOutdated cuDNN installation found", "--on", "h100"
+    )
     assert text.startswith("line 2")
     assert text.endswith("most likely the error above")
     assert "try" in said("CUDA backend failed to initialize", "--on", "h100")
