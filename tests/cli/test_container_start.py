@@ -391,3 +391,15 @@ def test_a_folders_name_stays_text_in_a_fix(image):
     answer = image(files).check("h100@580.65.06")
     (command,) = answer["bundled-driver"]["fixes"][0]["commands"]
     assert f"{folder}/libcuda.so.1" in shlex.split(command)
+
+
+def test_apptainer_checks_nothing_and_turns_on_no_compat(image):
+    env = {"NVIDIA_REQUIRE_CUDA": REQUIREMENT, "NVIDIA_DRIVER_CAPABILITIES": "utility"}
+    old_geforce = f"{GEFORCE}@535.104.05"
+    assert outcome(check(image(COMPAT_12_8, LISTED, **env).sif(), old_geforce)) == RUNS
+    on_path = image(COMPAT_12_8, LD_LIBRARY_PATH=COMPAT, **env).sif()
+    assert outcome(check(on_path, old_geforce)) == ("fails", ["compat-library"])
+    answer = check(image(CUDA_13, COMPAT_13_2).sif(), "h100@535.104.05")
+    assert outcome(answer) == ("fails", ["driver-too-old"])
+    assert COMPAT in answer["driver-too-old"]["fixes"][0]["commands"][0]
+    assert check(image(FOR_AMD).sif(), "gfx1030").verdict == "unknown"

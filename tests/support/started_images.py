@@ -8,6 +8,7 @@ from pathlib import Path
 
 from support import formats as f
 from support.images import Image, write_files
+from support.packaged import sif, squashfs
 from support.program import check
 
 COMPAT = "/usr/local/cuda-12/compat"
@@ -68,6 +69,17 @@ class Started:
             (folder / path[1:]).parent.mkdir(parents=True, exist_ok=True)
             (folder / path[1:]).symlink_to(target)
         return folder
+
+    def sif(self):
+        exports = "".join(f"export {name}={shlex.quote(each)}\n" for name, each in self.env.items())
+        files = self.files | {
+            "/.singularity.d/env/10-docker2singularity.sh": exports,
+            "/.singularity.d/runscript": "OCI_ENTRYPOINT='\"/app/serve\"'\n",
+        }
+        partition = squashfs({path[1:]: self.entry(what) for path, what in files.items()})
+        path = self.path.with_suffix(".sif")
+        path.write_bytes(sif((partition, 1, 2)))
+        return path
 
     def check(self, machine):
         return check(self.path, machine)
