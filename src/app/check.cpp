@@ -12,6 +12,7 @@
 #include "catalog/gpu_files.h"
 #include "image/reference.h"
 #include "judge/alternatives.h"
+#include "judge/container/start_judge.h"
 #include "judge/host_judge.h"
 #include "judge/judge.h"
 #include "judge/packages/environment_judge.h"
@@ -290,8 +291,15 @@ CheckReport Checker::finish() && {
   }
   find_rocm_installs(application);
   report_.results = take_results();
+  const bool has_only_images =
+      !report_.images.empty() && std::ranges::all_of(seen_, [&](const std::string& path) {
+        return contains(report_.images, path, &ContainerImage::path);
+      });
   for (const MachineGroup& group : report_.groups) {
-    const Machine& machine = report_.machines[group.front()];
+    Machine machine = report_.machines[group.front()];
+    // A fault of the host's own libraries does not follow a program into its container.
+    if (has_only_images)
+      machine = as_seen_inside(std::move(machine), {report_.images.front().engine}, *catalog_);
     const bool has_result = said_.contains(machine.name);
     append(report_.findings,
            loose_warnings(machine, group.size(), has_result, said_[machine.name]));

@@ -65,7 +65,7 @@ class VariantCheck {
     for (const std::string& cpu : {machines.front()->host.platform.cpu, std::string("x86_64")}) {
       if (target.platform.cpu.empty()) target.platform.cpu = cpu;
     }
-    if (opened_.image.engine == Engine::Oci && std::ranges::any_of(machines, has_nvidia_gpu))
+    if (opened_.image.engine == Engine::Oci && has_nvidia_gpu(machines.front()))
       target.files = as_started(opened_.root, opened_.image);
     std::vector<Machine> hosts;
     for (const Machine* machine : machines) {
@@ -154,15 +154,24 @@ ImageCheck check_image(ImageSource& source, const std::string& path,
     by_variant[source.variant_for(machine.host.platform.cpu)].push_back(&machine);
   ImageCheck check;
   std::map<const Machine*, std::vector<Result>> results;
+  std::map<size_t, ContainerImage> images;
   for (const auto& [variant, its_machines] : by_variant) {
-    with_opened(source, variant, [&, &takers = its_machines](OpenedImage opened) {
+    with_opened(source, variant, [&, number = variant, &takers = its_machines](OpenedImage opened) {
       opened.image.path = path;
-      const VariantCheck one(std::move(opened), takers, request, catalog);
-      for (const Machine* machine : takers) results[machine] = one.results_for(*machine);
-      check.images.push_back(one.image());
-      if (!check.environment) check.environment = one.environment();
+      // NVIDIA's toolkit changes where libraries are found, and the other vendors have none.
+      for (const bool has_toolkit : {true, false}) {
+        std::vector<const Machine*> alike = takers;
+        std::erase_if(alike,
+                      [&](const Machine* each) { return has_nvidia_gpu(each) != has_toolkit; });
+        if (alike.empty()) continue;
+        const VariantCheck one(opened, alike, request, catalog);
+        for (const Machine* machine : alike) results[machine] = one.results_for(*machine);
+        images.try_emplace(number, one.image());
+        if (!check.environment) check.environment = one.environment();
+      }
     });
   }
+  for (auto& [variant, image] : images) check.images.push_back(std::move(image));
   for (const Machine& machine : machines) append(check.results, std::move(results[&machine]));
   if (check.environment) check.environment->path = path;
   return check;

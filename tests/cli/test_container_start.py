@@ -264,6 +264,7 @@ def test_the_hosts_own_search_path_and_variables_stay_outside(image, put, tmp_pa
         assert check(put(f.cuda_library("sm_90")), snapshot).verdict == "fails"
         assert outcome(image().check(snapshot)) == RUNS
         assert run("check", image().path, "--on", snapshot).returncode == 0
+        assert run_json("check", image().path, "--on", snapshot)["findings"] == []
 
 
 def test_the_hosts_compat_stays_outside_and_its_broken_driver_does_not(image, put, tmp_path):

@@ -160,6 +160,19 @@ def test_the_images_own_search_path_counts(judge):
     assert judge(TOOLKIT, OFF_PATH, listed).verdict == "runs"
 
 
+def test_only_nvidias_toolkit_renews_the_loaders_cache(tmp_path):
+    both = [(".nv_fatbin", f.fatbin("sm_90")), (".hip_fatbin", f.bundle("gfx90a"))]
+    layer = {
+        "app/server": f.elf(both, ["libdep.so.1"], type=2),
+        "opt/lib/libdep.so.1": f.elf(soname="libdep.so.1"),
+        "etc/ld.so.conf": b"/opt/lib\n",
+    }
+    layout = Image(SYSTEM, layer, command=["/app/server"]).layout(tmp_path)
+    results = run_json("check", layout, "--on", "sm_90,gfx90a")["results"]
+    lacks = [any(one["subject"] == "libdep.so.1" for one in each["findings"]) for each in results]
+    assert lacks == [False, True]
+
+
 def test_a_fix_is_a_line_for_the_dockerfile(judge):
     answer = judge(TOOLKIT, OFF_PATH, env={"LD_LIBRARY_PATH": "/opt/lib"})
     assert answer.verdict == "fails"
