@@ -4,7 +4,6 @@
 #include "machine/assumptions.h"
 
 #include <array>
-#include <cstdio>
 #include <numeric>
 #include <stdexcept>
 
@@ -18,6 +17,7 @@
 #include "formats/content_reader.h"
 #include "formats/object/coff.h"
 #include "host/probes/transcript.h"
+#include "image_targets.h"
 #include "judge/judge.h"
 #include "judge/listed_packages.h"
 #include "machine/discovery.h"
@@ -36,81 +36,13 @@
 #include "report/markdown.h"
 #include "report/text.h"
 #include "route/router.h"
+#include "steps.h"
 #include "tree.h"
 
 namespace willrun::fuzz {
 namespace {
 
-const Catalog& catalog() {
-  static const Catalog loaded = Catalog::load();
-  return loaded;
-}
-
-/// One of each vendor. The first has the oldest of CPUs.
-const DevicesReport& machines() {
-  static const DevicesReport named = [] {
-    DevicesReport found{parse_named_machines("sm_86@535.104.05,gfx90a,bmg,M1", catalog())};
-    found.machines.front().host.cpu_lacks = CpuFeatures::of_level(4);
-    assume_host(found.machines.back(), {.os = "macos14.2"}, catalog());
-    return found;
-  }();
-  return named;
-}
-
-/// Whatever went in, a terminal and a JSON reader must get only text.
-template <typename Report>
-void render(const Report& report) {
-  const std::string text = to_text(report, {.verbose = true, .with_machines = true, .width = 80});
-  for (const std::string_view line : split(text, "\n")) {
-    if (printable(line) != line) throw std::logic_error("not printable: " + printable(line));
-  }
-  const std::string json = to_json(report);
-  if (valid_utf8(json) != json) throw std::logic_error("the JSON is not UTF-8");
-}
-
-CheckRequest request_for(std::vector<std::string> paths, const DevicesReport& found) {
-  return {.paths = std::move(paths),
-          .machines = {.found = &found},
-          .target = {.files = disk(), .platform = host::platform()}};
-}
-
-void judge_and_render(const Artifact& artifact, const DevicesReport& found) {
-  const CheckRequest request = request_for({}, found);
-  Checker checker(request, catalog(), false);
-  checker.add_artifact(artifact);
-  render(std::move(checker).finish());
-}
-
-MemorySource source_of(std::string input) {
-  constexpr uint64_t kSmallAllowance = 16U << 20U;  // so that a bomb does not stall the search
-  auto budget = std::make_shared<ReadBudget>(input.size(), kSmallAllowance);
-  return MemorySource(std::move(input), std::move(budget));
-}
-
-void gpu_code(std::string_view input) {
-  MemorySource source = source_of(std::string(input));
-  Artifact artifact{.path = "input"};
-  // Below the top, a zip is read on one thread, so that a run can be repeated.
-  ContentReader(catalog(), DataSearch::Always,
-                CpuFeatures::of_level(4) | CpuFeatures{CpuFeature::Lse})
-      .read(source, {.path = "input.pyd", .depth = 1}, artifact);
-  render(InspectReport{{artifact}});
-  judge_and_render(artifact, machines());
-}
-
-/// Mends the checksums of tar's headers, which no mutation would get past.
-void image_groups(std::string_view given) {
-  constexpr size_t kBlock = 512;
-  std::string input(given);
-  for (size_t at = 0; at + kBlock <= input.size(); at += kBlock) {
-    if (input.compare(at + 257, 5, "ustar") != 0) continue;
-    input.replace(at + 148, 8, 8, ' ');
-    unsigned sum = 0;
-    for (const char c : input.substr(at, kBlock)) sum += static_cast<unsigned char>(c);
-    static_cast<void>(std::snprintf(&input[at + 148], 7, "%06o", sum & 0777777U));
-  }
-  gpu_code(input);
-}
+void containers(std::string_view input) { read_and_judge(with_tar_checksums(std::string(input))); }
 
 void host_files(std::string_view input) {
   struct Sink : SymbolSink {
@@ -131,7 +63,7 @@ void host_files(std::string_view input) {
   } else {
     read_host_layout(source, identify(source).type);
   }
-  gpu_code(input);
+  read_and_judge(input);
 }
 
 void use_capture(const host::Capture& capture) {
@@ -265,9 +197,9 @@ void catalogs(std::string_view input) {
 
 Target find_target(std::string_view name) {
   constexpr auto kTargets = std::to_array<std::pair<std::string_view, Target>>({
-      {"containers", image_groups},
+      {"containers", containers},
       {"host-files", host_files},
-      {"gpu-code", gpu_code},
+      {"gpu-code", read_and_judge},
       {"sysfs", sysfs},
       {"snapshots", snapshots},
       {"processes", processes},
@@ -277,6 +209,13 @@ Target find_target(std::string_view name) {
       {"logs", logs},
       {"pasted-text", pasted_text},
       {"catalogs", catalogs},
+      {"images", images},
+      {"layers", layers},
+      {"saved-layers", saved_layers},
+      {"squashfs", squashfs},
+      {"packaged", packaged},
+      {"registries", registries},
+      {"clusters", clusters},
   });
   const auto* row = find_first(kTargets, [&](const auto& each) { return each.first == name; });
   return row != nullptr ? row->second : nullptr;

@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 from support import formats as f
-from support import macs, pasted
+from support import image_seeds, macs, pasted
 from support.environments import TORCH_28, Environment, rocblas
 from support.linked import link
 from support.operators import OPERATOR_TABLE
@@ -274,6 +274,7 @@ _MAKERS = (
     logs,
     pasted_text,
     catalogs,
+    *image_seeds.MAKERS,
 )
 TARGETS = {maker.__name__.replace("_", "-"): maker for maker in _MAKERS}
 
