@@ -67,3 +67,16 @@ def pyinstaller_archive(binaries):
         data += stored
     sizes = len(data) + len(table) + 88, len(data), len(table)
     return data + table + struct.pack("!8s4I64s", b"MEI\14\13\12\13\16", *sizes, 311, b"python")
+
+
+def _gpu_program(target):
+    return f.elf([(".nv_fatbin", f.fatbin(target))], needed=["libown.so.1"], type=2)
+
+
+# A system in which only its variables lead to a library, and only one program serves sm_90.
+TWO_PROGRAMS = {
+    "etc/os-release": b"ID=debian\n",
+    "opt/new": _gpu_program("sm_90"),
+    "opt/old": _gpu_program("sm_60"),
+    "opt/own libs/libown.so.1": f.elf(soname="libown.so.1"),
+}
