@@ -204,7 +204,8 @@ class ShellReader {
 
   void add_value(const std::string& name, ShellWord& word) {
     const std::string value = value_in(*values_, name);
-    if ((*expanded_bytes_ += value.size()) > ShellScope::kMostBytes) {
+    *expanded_bytes_ += value.size();
+    if (*expanded_bytes_ > ShellScope::kMostBytes) {
       throw LimitError(formatted("its scripts' variables pass the limit of {} MiB",
                                  ShellScope::kMostBytes >> 20U));
     }
