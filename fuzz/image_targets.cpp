@@ -277,7 +277,9 @@ void registries(std::string_view input) {
 void clusters(std::string_view input) {
   static const Artifact build = build_for_hopper();
   static_cast<void>(is_from_kubectl(input));
-  const DevicesReport found{cluster_machines(input, catalog())};
+  DevicesReport found{cluster_machines(input, catalog())};
+  // A short label gives a node hundreds of GPUs, and listing them all would stall the search.
+  found.machines.resize(std::min<size_t>(found.machines.size(), 6));
   render(found);
   judge_and_render(build, found);
 }

@@ -96,7 +96,7 @@ target_compile_options(willrun_catalog PRIVATE -Wno-overlength-strings)
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS formats/*)
 list(APPEND readers fs/archive/tar.cpp fs/retention.cpp image/layer_facts.cpp image/layer_reader.cpp
   image/summary_coding.cpp image/facts_cache.cpp model/artifact.h model/host.h model/cpu.h
-  model/target.h pyenv/retention.cpp pyenv/binary_strings.cpp)
+  model/target.h image/fields.h pyenv/retention.cpp pyenv/binary_strings.cpp)
 add_custom_command(
   OUTPUT reader_version.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/reader_version.cpp "-DFILES=${readers}"

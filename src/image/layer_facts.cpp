@@ -12,6 +12,7 @@
 #include <atomic>
 #include <utility>
 
+#include "image/fields.h"
 #include "image/summary_coding.h"
 #include "io/inflate.h"
 
@@ -19,15 +20,6 @@ namespace willrun {
 namespace {
 
 constexpr size_t kPieceSize = 28;
-
-void put_integer(std::string& out, uint64_t value, size_t width) {
-  for (; width > 0; --width, value >>= 8U) out += static_cast<char>(value & 0xFFU);
-}
-
-void put_text(std::string& out, std::string_view text) {
-  put_integer(out, text.size(), 4);
-  out += text;
-}
 
 struct IndexEntry {
   LayerEntry entry;
@@ -37,23 +29,15 @@ struct IndexEntry {
 
 template <typename Visitor>
 void for_each_index_entry(std::string_view index, Visitor visit) {
-  const Bytes bytes(index);
-  for (uint64_t at = 0; at < bytes.size();) {
-    const auto integer = [&](size_t width) {
-      return bytes.integer(std::exchange(at, at + width), width);
-    };
-    const auto text = [&] {
-      const uint64_t length = integer(4);
-      return bytes.slice(std::exchange(at, at + length), length).text();
-    };
+  for (FieldReader fields(index); fields.has_more();) {
     IndexEntry next;
-    next.entry.type = static_cast<TarEntry::Type>(integer(1));
-    next.entry.is_executable = integer(1) != 0;
-    next.entry.size = integer(8);
-    next.entry.name = text();
-    next.entry.target = text();
-    next.pieces = text();
-    next.summary = text();
+    next.entry.type = static_cast<TarEntry::Type>(fields.integer(1));
+    next.entry.is_executable = fields.integer(1) != 0;
+    next.entry.size = fields.integer(8);
+    next.entry.name = fields.text();
+    next.entry.target = fields.text();
+    next.pieces = fields.text();
+    next.summary = fields.text();
     visit(std::move(next));
   }
 }

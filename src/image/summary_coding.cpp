@@ -1,11 +1,14 @@
-// A summary is CBOR, in which text need not be UTF-8. Each value is an array of the members that
-// `members_of` lists. Those are all that BinaryReader sets; the loader adds the others later.
+// A record is the members that `members_of` lists, in order. Those are all that BinaryReader sets;
+// the loader adds the others later. A list starts with its length, and an optional with whether it
+// is there. The types alone say how deep values nest, so no damage can exhaust the stack.
 
 #include "image/summary_coding.h"
 
 #include <tuple>
+#include <type_traits>
 
-#include "base/json_document.h"
+#include "base/error.h"
+#include "image/fields.h"
 #include "pyenv/binary_strings.h"
 
 namespace willrun {
@@ -37,37 +40,47 @@ auto members_of(StringsSummary& it) {
   return std::tie(it.file, it.damage, it.strings, it.compiler_release);
 }
 
-template <typename Value>
-constexpr bool kIsPlain = std::is_scalar_v<Value> || std::is_same_v<Value, std::string>;
+// Tables are indexed by these, so a value past the last is refused.
+auto last_of(Vendor /*any*/) { return kVendors.back(); }
+auto last_of(ImageKind /*any*/) { return ImageKind::Unknown; }
+auto last_of(Placement /*any*/) { return Placement::Data; }
+auto last_of(FileKind /*any*/) { return FileKind::DeviceCode; }
+auto last_of(HostNeed::Kind /*any*/) { return HostNeed::Kind::MacOs; }
+auto last_of(CpuFeature /*any*/) { return CpuFeature::Lse; }
 
 template <typename Value>
-Json encoded(Value& value) {
-  if constexpr (kIsPlain<Value>) {
-    return value;
+void encode_into(std::string& out, Value& value) {
+  if constexpr (std::is_scalar_v<Value>) {
+    put_integer(out, static_cast<uint64_t>(value), sizeof(Value));
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    put_text(out, value);
   } else if constexpr (requires { value.has_value(); }) {
-    return value ? encoded(*value) : Json();
+    put_integer(out, value ? 1 : 0, 1);
+    if (value) encode_into(out, *value);
+  } else if constexpr (requires { value.begin(); }) {
+    put_integer(out, value.size(), 4);
+    for (auto& each : value) encode_into(out, each);
   } else {
-    Json array = Json::array();
-    if constexpr (requires { value.begin(); }) {
-      for (auto& each : value) array.push_back(encoded(each));
-    } else {
-      std::apply([&](auto&... each) { (array.push_back(encoded(each)), ...); }, members_of(value));
-    }
-    return array;
+    std::apply([&](auto&... each) { (encode_into(out, each), ...); }, members_of(value));
   }
 }
 
 template <typename Value>
-void decode_into(const Json& json, Value& value) {
-  if constexpr (kIsPlain<Value>) {
-    json.get_to(value);
+void decode_into(FieldReader& fields, Value& value) {
+  if constexpr (std::is_scalar_v<Value>) {
+    value = static_cast<Value>(fields.integer(sizeof(Value)));
+    if constexpr (std::is_enum_v<Value>) {
+      if (value > last_of(value)) throw Error("a value is of no known kind");
+    }
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    value = fields.text();
   } else if constexpr (requires { value.has_value(); }) {
-    if (!json.is_null()) decode_into(json, value.emplace());
+    if (fields.integer(1) != 0) decode_into(fields, value.emplace());
   } else if constexpr (requires { value.begin(); }) {
-    for (const Json& each : json) decode_into(each, value.emplace_back());
+    for (uint64_t left = fields.integer(4); left > 0; --left)
+      decode_into(fields, value.emplace_back());
   } else {
-    size_t at = 0;
-    std::apply([&](auto&... each) { (decode_into(json.at(at++), each), ...); }, members_of(value));
+    std::apply([&](auto&... each) { (decode_into(fields, each), ...); }, members_of(value));
   }
 }
 
@@ -78,15 +91,16 @@ std::string encode_summary(const FileSummary& summary) {
   StringsSummary copy;
   members_of(copy) = std::tie(whole.file, whole.damage, whole.strings, whole.compiler_release);
   std::string bytes;
-  Json::to_cbor(encoded(copy), bytes);
+  encode_into(bytes, copy);
   return bytes;
 }
 
 std::shared_ptr<const FileSummary> decode_summary(std::string_view bytes) try {
   auto summary = std::make_shared<StringsSummary>();
-  decode_into(Json::from_cbor(bytes), *summary);
+  FieldReader fields(bytes);
+  decode_into(fields, *summary);
   return summary;
-} catch (const Json::exception&) {
+} catch (const Error&) {
   throw Error("what the cache holds of it is damaged; willrun cache --clear mends that");
 }
 

@@ -10,6 +10,7 @@ from support import formats as f
 from support.clusters import NFD, gfd, node, node_list
 from support.environments import Environment
 from support.images import FOLDER, HardLink, Image, Program, layer_tar, layout_files
+from support.linked import link
 from support.packaged import UNCOMPRESSED, appimage, program, pyinstaller_archive, sif
 from support.packaged import squashfs as squashfs_of
 from support.program import run
@@ -99,7 +100,9 @@ def layers(folder):
 def saved_layers(folder):
     """The program writes them, since their form may change with any release."""
     amd = {"app/serve": f.elf([(".hip_fatbin", f.bundle("gfx90a"))], type=2), "a/.wh.b": b""}
-    image = Image(SYSTEM | APPLICATION, python_layer(folder), amd)
+    source = "#include <cstdio>\nint f() { return puts(__func__); }"
+    linked = {"usr/lib/libk.so": link(folder / "libk.so", source).read_bytes()}
+    image = Image(SYSTEM | APPLICATION, python_layer(folder), amd, APPLICATION | linked)
     cache = folder / "cache"
     run("check", image.layout(folder / "image"), "--on", "h100", env={"XDG_CACHE_HOME": str(cache)})
     saved = sorted(path.read_bytes() for path in cache.rglob("*.facts"))
