@@ -43,9 +43,9 @@ std::string unpacked_log(std::string bytes) {
   if (identity.type == FileType::Unreadable)
     throw Error(
         formatted("it is {}; unpack it and pipe it to willrun why -", identity.description));
-  if (identity.type != FileType::Gzip && identity.type != FileType::Zstd) return *shared;
-  std::string text = decode_front(identity.type == FileType::Gzip ? Codec::Gzip : Codec::Zstd,
-                                  source, {0, source.size()}, kLargestLog + 1);
+  const auto codec = codec_of(identity.type);
+  if (!codec) return *shared;
+  std::string text = decode_front(*codec, source, {0, source.size()}, kLargestLog + 1);
   require_room(text.size());
   return text;
 }

@@ -91,7 +91,8 @@ std::optional<FileStatus> find_status(const std::string& path) {
   }
 }
 
-bool is_pipe(const std::string& path) {
+bool is_inherited_pipe(const std::string& path) {
+  if (!path.starts_with("/dev/") && !path.starts_with("/proc/")) return false;
   std::error_code error;
   return std::filesystem::is_fifo(std::u8string(path.begin(), path.end()), error);
 }

@@ -21,7 +21,8 @@ bool exists(const std::string& path);
 /// Whether this user lacks the permission to read it, or to reach it.
 bool is_denied(const std::string& path);
 bool is_folder(const std::string& path);
-bool is_pipe(const std::string& path);
+/// One that a shell hands over, as /dev/fd/63. Opening a named pipe could wait for ever.
+bool is_inherited_pipe(const std::string& path);
 /// A file that this user may run.
 bool is_program(const std::string& path);
 /// Sorted by name.

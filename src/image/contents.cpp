@@ -3,9 +3,8 @@
 //
 // 1. The environments and programs that the command starts.
 // 2. The environment that the image's variables make active.
-// 3. Every other environment, and every program or library with kernels that is no part of the
-// system,
-//    a toolkit or its samples.
+// 3. Every other environment, and every program or library with kernels that is no part of
+//    the system, a toolkit or its samples.
 //
 // An image with nothing of its own, such as a vendor's base image, is judged by its toolkit.
 
@@ -53,6 +52,14 @@ bool is_sample(const std::string& path) {
                              [&](const char* each) { return contains(words, each); });
 }
 
+/// Poetry keeps its environments under ~/.cache, and Pipenv under ~/.local/share.
+bool may_hold_build(const std::string& folder) {
+  constexpr std::array kNames = {"include", "stubs", "__pycache__", ".git", "pkgs"};
+  if (base_name(parent_path(folder)) == ".cache") return base_name(folder) == "pypoetry";
+  return !contains(kNames, base_name(folder)) &&
+         !lies_in_any(folder, {"/proc", "/sys", "/dev", "/run", "/tmp", "/var/tmp", "/var/cache", "/usr/share"});
+}
+
 /// One that many unrelated programs share.
 bool is_common_folder(const std::string& folder) {
   return lies_in_any(
@@ -81,9 +88,6 @@ enum class Packages : uint8_t { Skip, Enter };
 
 Inventory take_inventory(const FileTree& files, const std::string& top,
                          Packages packages = Packages::Skip) {
-  constexpr std::array kHoldNoBuild = {"include", "share", "stubs", "__pycache__",
-                                       ".cache",  ".git",  "pkgs"};
-  constexpr std::array kNotTheImages = {"/proc", "/sys", "/dev", "/run", "/tmp", "/var"};
   constexpr size_t kMostFolders = 500'000;
   Inventory found;
   std::vector<std::pair<std::string, bool>> pending = {
@@ -108,8 +112,7 @@ Inventory take_inventory(const FileTree& files, const std::string& top,
       if (entry.is_link || (is_owned && is_prefix && entry.name != "envs")) continue;
       std::string path = join_path(folder, entry.name);
       if (files.is_folder(path)) {
-        if (packages == Packages::Enter ||
-            (!contains(kHoldNoBuild, entry.name) && !contains(kNotTheImages, path)))
+        if (packages == Packages::Enter || may_hold_build(path))
           pending.emplace_back(std::move(path), is_owned);
       } else if (!is_owned && (is_named_as_library(path) || files.is_program(path))) {
         found.binaries.push_back(std::move(path));

@@ -350,7 +350,10 @@ void PackageReader::describe(Plan& plan, std::optional<RunTimeUse> use) {
         shows_broken_install(build.files[i], package, *environment_, *catalog_))
       evidence[i].is_required = true;
     if (!parts[i].library->damage.empty() && !package.other_platform)
-      build.problems.push_back({build.files[i].path, parts[i].library->damage});
+      build.problems.push_back({build.files[i].path, parts[i].library->damage, true,
+                                store_.files().is_denied(parts[i].library->path)
+                                    ? ReadProblem::Obstacle::Permission
+                                    : ReadProblem::Obstacle::Damage});
   }
   require_crashing_modules(evidence, index_.files(), package);
   const bool falls_back = reach.has_entry && package.runs_in_torch() && package.is_from_index;

@@ -1,7 +1,6 @@
 """Bytes that were not understood are never read as "no GPU code"."""
 
 import gzip
-import lzma
 import os
 import random
 import struct
@@ -13,6 +12,7 @@ from support import formats as f
 from support.program import check, run, run_json
 
 CONTAINER = f.fatbin("sm_80", "ptx:sm_80")
+SEVEN_ZIP = b"7z\xbc\xaf\x27\x1c" + bytes(26)
 LIBRARY = f.cuda_library(CONTAINER)
 TAR = f.tar_of({"libk.so": LIBRARY})
 WHOLE = {
@@ -76,7 +76,7 @@ def test_random_damage_never_crashes(put, kind):
     [
         (b"", "empty"),
         (b"just text\n", "not a library"),
-        (lzma.compress(TAR), "xz"),
+        (SEVEN_ZIP, "7z"),
         (
             f.cuda_library(CONTAINER + b"garbage!"),
             "section .nv_fatbin: bytes that are not GPU code",
@@ -155,19 +155,17 @@ def test_a_wrong_zip_checksum_is_damage(put, method):
     "content",
     [
         f.zip_of({"libk.dylib": b"\xcf\xfa\xed\xfe" + bytes(64)}),
-        f.zip_of({"libk.so": LIBRARY}, zipfile.ZIP_BZIP2),
+        f.zip_of({"libk.so": LIBRARY}, zipfile.ZIP_LZMA),
         f.zip_of({"libk.so": b"some text\n"}),
-        f.zip_of({"libk.so": f.elf(needed=["libcudart.so.12"]), "kernels.xz": lzma.compress(b"")}),
-        f.ar({"debian-binary": b"2.0\n", "data.tar.xz": lzma.compress(TAR)}),
+        f.zip_of({"libk.so": f.elf(needed=["libcudart.so.12"]), "kernels.7z": SEVEN_ZIP}),
+        f.ar({"debian-binary": b"2.0\n", "data.tar.7z": SEVEN_ZIP}),
     ],
-    ids=["macos", "bzip2", "text", "links-only", "deb"],
+    ids=["macos", "lzma", "text", "links-only", "deb"],
 )
 def test_unread_formats_are_not_taken_for_no_code(put, content):
     assert check(put(content, "librocrand1.pkg"), "sm_80").verdict == "unknown"
 
 
 def test_an_unread_side_file_does_not_cloud_real_kernels(put):
-    answer = check(
-        put(f.zip_of({"libk.so": LIBRARY, "data.xz": lzma.compress(b"")}), "k.whl"), "sm_80"
-    )
+    answer = check(put(f.zip_of({"libk.so": LIBRARY, "data.7z": SEVEN_ZIP}), "k.whl"), "sm_80")
     assert (answer.verdict, answer["unread-file"]["severity"]) == ("runs", "note")

@@ -125,9 +125,19 @@ def test_conda_run_names_an_environment(judge, python):
     assert (answer.verdict, answer.judged) == ("runs", ["/opt/conda/envs/ml"])
 
 
-def test_an_environment_that_nothing_leads_to_is_found(judge, python):
-    answer = judge(python("srv/app/.venv", "sm_80"), command=["/bin/sh"])
-    assert (answer.verdict, answer.judged) == ("fails", ["/srv/app/.venv"])
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "srv/app/.venv",
+        "var/www/venv",
+        "root/.cache/pypoetry/virtualenvs/app-py3.11",
+        "root/.local/share/virtualenvs/app",
+    ],
+)
+def test_an_environment_that_nothing_leads_to_is_found(judge, python, prefix):
+    layers = [python(prefix, "sm_80"), python("root/.cache/uv/builds-v0/a", "sm_50")]
+    answer = judge(*layers, command=["/bin/sh"])
+    assert (answer.verdict, answer.judged) == ("fails", [f"/{prefix}"])
     assert answer["no-code-for-device"]["layer"]["number"] == 2
 
 

@@ -78,10 +78,10 @@ def test_a_pipe(form, put, tmp_path):
     assert writer.returncode == 0
 
 
-def test_a_named_pipe(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[IMAGE.saved()]).start()
-    assert_is_the_image(tmp_path / "pipe")
+def test_a_shells_process_substitution(put):
+    with subprocess.Popen(["cat", put(IMAGE.saved(), "image")], stdout=subprocess.PIPE) as writer:
+        number = writer.stdout.fileno()
+        assert_is_the_image(f"/dev/fd/{number}", pass_fds=[number])
 
 
 def test_folders(tmp_path):

@@ -102,13 +102,14 @@ LOG = 'start\nOSError: Error loading "C:\\lib\\k.dll" or one of its dependencies
     "saved",
     [
         gzip.compress(LOG.encode()),
+        lzma.compress(LOG.encode()),
         f.zip_of({"0_build.txt": LOG.encode()}),
         "".join(json.dumps({"log": line + "\n", "n": 1}) + "\n" for line in LOG.splitlines()),
         "{}\n" + json.dumps({"MESSAGE": LOG.replace("Error", "\033[31mError")}),
         json.dumps([LOG], indent=1),
         json.dumps({"evalue": LOG, "ename": "OSError"}, indent=1),
     ],
-    ids=["gzip", "zip", "docker", "journald", "list", "notebook"],
+    ids=["gzip", "xz", "zip", "docker", "journald", "list", "notebook"],
 )
 def test_compressed_and_json_logs(put, saved):
     (error,) = run_json("why", put(saved, "log"))["recognised"]
@@ -117,7 +118,7 @@ def test_compressed_and_json_logs(put, saved):
 
 def test_a_log_that_cannot_be_unpacked_is_refused(put):
     for content, cause in (
-        (lzma.compress(b"x"), "xz archive"),
+        (b"7z\xbc\xaf\x27\x1c", "7z archive"),
         (gzip.compress(LOG.encode() * 50)[:40], "truncated"),
     ):
         done = run("why", put(content, "log"))

@@ -42,15 +42,18 @@ class Built:
         umoci("config", "--image", self.name, *flags, *(f"--config.cmd={each}" for each in command))
 
     def add_environment(self, prefix):
-        """At the path that it has here, since its scripts name that."""
-        self.insert(prefix, str(prefix))
+        """Its scripts name the path that it has here, so a link leads from there."""
+        place, link = "/opt/env", self.folder / "prefix"
+        link.symlink_to(place)
+        self.insert(prefix, place)
+        self.insert(link, str(prefix))
         home = (prefix / "bin/python").readlink()
         if home.is_absolute() and not home.is_relative_to("/usr/bin"):
             link = self.folder / "python"
             link.symlink_to(f"/usr/bin/{home.resolve().name}")
             self.insert(link, str(home))
-        conda = {"CONDA_PREFIX": prefix} if (prefix / "conda-meta").exists() else {}
-        self.start("python", PATH=f"{prefix}/bin:{PATH}", **conda)
+        conda = {"CONDA_PREFIX": place} if (prefix / "conda-meta").exists() else {}
+        self.start("python", PATH=f"{place}/bin:{PATH}", **conda)
 
     def saved(self, transport):
         skopeo_copy(f"oci:{self.name}", f"{transport}:{self.folder / transport}")
