@@ -82,7 +82,10 @@ class VariantCheck {
     contents_ =
         read_image_contents(opened_.image, target, {request.packages, request.ignored}, catalog);
     for (const PythonEnvironment& each : contents_.environments)
-      opened_.image.judged.push_back(each.install.prefix);
+      opened_.image.judged.push_back(each.install.kind == EnvironmentKind::System &&
+                                             !each.install.interpreter.empty()
+                                         ? each.install.interpreter
+                                         : each.install.prefix);
     for (const Artifact& each : contents_.builds) {
       add_unique(opened_.image.judged, each.files.size() == 1
                                            ? join_path(each.path, each.files.front().path)
@@ -99,7 +102,13 @@ class VariantCheck {
       if (runs_on(opened_.image.platform, machine.host.platform))
         judge_start(result, start_, outside, *catalog_);
       if (opened_.has_unread_overlay) doubt_for_overlay(result);
-      for (Finding& finding : result.findings) finding.layer = layer_of(finding);
+      for (Finding& finding : result.findings) {
+        finding.layer = layer_of(finding);
+        // A definition file's sections are plain shell.
+        for (Fix& fix : finding.fixes)
+          fix.is_for_dockerfile =
+              fix.is_for_dockerfile && opened_.image.engine != Engine::Apptainer;
+      }
     }
     return results;
   }

@@ -19,7 +19,10 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "catalog/gpu_files.h"
+#include "image/command_start.h"
 #include "image/entry_point.h"
+#include "image/inventory.h"
+#include "image/system_facts.h"
 #include "loader/build_linkage.h"
 #include "loader/library_store.h"
 #include "pyenv/deciding_parts.h"
@@ -29,11 +32,6 @@
 
 namespace willrun {
 namespace {
-
-bool lies_in_any(const std::string& path, std::initializer_list<std::string_view> patterns) {
-  return std::ranges::any_of(patterns,
-                             [&](std::string_view each) { return matches_pattern(path, each); });
-}
 
 bool is_in_toolkit(const std::string& path) {
   return lies_in_any(
@@ -52,14 +50,6 @@ bool is_sample(const std::string& path) {
                              [&](const char* each) { return contains(words, each); });
 }
 
-/// Poetry keeps its environments under ~/.cache, and Pipenv under ~/.local/share.
-bool may_hold_build(const std::string& folder) {
-  constexpr std::array kNames = {"include", "stubs", "__pycache__", ".git", "pkgs"};
-  if (base_name(parent_path(folder)) == ".cache") return base_name(folder) == "pypoetry";
-  return !contains(kNames, base_name(folder)) &&
-         !lies_in_any(folder, {"/proc", "/sys", "/dev", "/run", "/tmp", "/var/tmp", "/var/cache", "/usr/share"});
-}
-
 /// One that many unrelated programs share.
 bool is_common_folder(const std::string& folder) {
   return lies_in_any(
@@ -76,52 +66,6 @@ std::string application_folder(const std::string& path) {
   std::string folder;
   for (size_t i = 0; i < std::min(depth, names.size()); ++i) folder.append("/").append(names[i]);
   return folder.empty() ? "/" : folder;
-}
-
-/// The environments and the possible binaries under a folder, found without following a link.
-struct Inventory {
-  std::vector<std::string> environments;
-  std::vector<std::string> binaries;  // outside those
-};
-
-enum class Packages : uint8_t { Skip, Enter };
-
-Inventory take_inventory(const FileTree& files, const std::string& top,
-                         Packages packages = Packages::Skip) {
-  constexpr size_t kMostFolders = 500'000;
-  Inventory found;
-  std::vector<std::pair<std::string, bool>> pending = {
-      {top, false}};  // and whether it is in an environment
-  for (size_t count = 0; !pending.empty(); ++count) {
-    if (count == kMostFolders) throw Error("it has more than the limit of 500,000 folders");
-    auto [folder, is_owned] = std::move(pending.back());
-    pending.pop_back();
-    if (files.is_denied(folder)) continue;
-    const std::vector<FolderEntry> entries = files.list_folder(folder);
-    const bool is_site =
-        base_name(folder) == "site-packages" || base_name(folder) == "dist-packages";
-    const bool is_prefix = contains(entries, "pyvenv.cfg", &FolderEntry::name) ||
-                           contains(entries, "conda-meta", &FolderEntry::name);
-    if (packages == Packages::Skip) {
-      if (is_prefix || (is_site && !is_owned)) found.environments.push_back(folder);
-      if (is_site) continue;
-      is_owned = is_owned || is_prefix;
-    }
-    for (const FolderEntry& entry : entries) {
-      // Of an environment, only the environments inside it are still to be found.
-      if (entry.is_link || (is_owned && is_prefix && entry.name != "envs")) continue;
-      std::string path = join_path(folder, entry.name);
-      if (files.is_folder(path)) {
-        if (packages == Packages::Enter || may_hold_build(path))
-          pending.emplace_back(std::move(path), is_owned);
-      } else if (!is_owned && (is_named_as_library(path) || files.is_program(path))) {
-        found.binaries.push_back(std::move(path));
-      }
-    }
-  }
-  std::ranges::sort(found.environments);
-  std::ranges::sort(found.binaries);
-  return found;
 }
 
 /// Those of `paths` that are binaries, with paths relative to `folder`.
@@ -168,10 +112,14 @@ class ContentsReader {
         add_environment(find_python_install(folder, *target_));
     }
     for (const std::string& program : entry.programs) add_program(program);
+    const bool is_reached = has_answer();
     if (!has_answer()) add_environment(find_active_python(*target_));
     if (!has_answer()) add_all_others();
     if (!has_answer()) conclude_without_gpu_use(entry);
     list_passed_over();
+    // Without a command or a system, its files are meant to be copied onto another image.
+    if (!image.command.empty() || is_root_file_system(*files_)) try_command(image, is_reached);
+    contents_.has_uv = !program_on_path("uv", value_in(image.variables, "PATH"), *target_).empty();
     return std::move(contents_);
   }
 
@@ -197,6 +145,7 @@ class ContentsReader {
     };
     if (std::ranges::any_of(environment.packages, answers)) {
       contents_.environments.push_back(std::move(environment));
+      has_gpu_environment_ = true;
     } else if (!plain_ && has_own_packages(environment)) {
       plain_ = std::move(environment);
     }
@@ -220,6 +169,12 @@ class ContentsReader {
       return has_to_do_with_gpus(file, *catalog_);
     };
     if (std::ranges::none_of(build.files, is_for_gpus)) return false;
+    // What a program links, apart from a vendor's libraries, is a part of it.
+    for (BinaryFile& file : build.files) {
+      for (Dependency& each : file.dependencies)
+        each.own = each.own || (each.carried && identify_library(*each.file, *catalog_) == nullptr);
+    }
+    judged_.insert(paths.begin(), paths.end());
     contents_.builds.push_back(std::move(build));
     return true;
   }
@@ -296,6 +251,30 @@ class ContentsReader {
     contents_.is_only_toolkit = has_answer();
   }
 
+  /// `is_reached` says whether the command leads to what is judged.
+  void try_command(const ContainerImage& image, bool is_reached) {
+    const StartedCommand started = start_command(image.command, *target_);
+    for (const PythonEnvironment& environment : contents_.environments) {
+      if (!contents_.fault) contents_.fault = fault_of_environment(environment.install, *target_);
+    }
+    if (!contents_.fault) contents_.fault = started.fault;
+    if (contents_.fault || started.program.empty()) return;
+    const std::string program = files_->real_path(started.program);
+    if (started.runs_python_file && !is_reached && has_gpu_environment_) {
+      const PythonInstall& install = contents_.environments.front().install;
+      contents_.fault = {CommandFault::Kind::UnseenPackages, started.program,
+                         install.is_virtual() || install.site_folders.empty()
+                             ? install.prefix
+                             : install.site_folders.back(),
+                         false};
+    } else if (!base_name(program).starts_with("python") && !judged_.contains(program)) {
+      Artifact starter{.path = parent_path(program)};
+      starter.files = read_binaries({program}, starter.path, store_);
+      resolve_build(starter, *target_, *catalog_, Application{{starter.path}});
+      contents_.starter = std::move(starter);
+    }
+  }
+
   void list_passed_over() {
     for (const std::string& folder : inventory_.environments) {
       const bool is_prefix = !base_name(folder).ends_with("-packages");
@@ -312,6 +291,8 @@ class ContentsReader {
   Inventory inventory_;
   std::set<std::string> read_;              // the prefixes of environments
   std::optional<PythonEnvironment> plain_;  // the first that has packages, but none for GPUs
+  std::set<std::string> judged_;            // the files of builds
+  bool has_gpu_environment_ = false;
   ImageContents contents_;
 };
 

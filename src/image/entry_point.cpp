@@ -1,7 +1,7 @@
 // A command is rarely the program itself. It is `tini -- start.sh`, `sh -c "cd /app && ./server"`
-// or `conda run -n ml python serve.py`. No shell is imitated here. Every word of the command, and
-// of the shell scripts that it names, is looked up as a program; the caller keeps those that use a
-// GPU.
+// or `conda run -n ml python serve.py`. Only the variables are followed as a shell would. Every
+// word of the command, and of the shell scripts that it names, is looked up as a program; the
+// caller keeps those that use a GPU.
 
 #include "image/entry_point.h"
 
@@ -12,7 +12,10 @@
 #include "base/collections.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "catalog/gpu_files.h"
 #include "formats/object/elf.h"
+#include "image/command_start.h"
+#include "image/sif_scripts.h"
 
 namespace willrun {
 namespace {
@@ -20,12 +23,15 @@ namespace {
 class CommandFollower {
  public:
   explicit CommandFollower(const Target& image)
-      : image_(&image), files_(image.files.get()), folder_(image.folder) {}
+      : image_(&image), files_(image.files.get()), folder_(image.folder), scope_(image.variables) {}
 
   EntryPoints run(const std::vector<std::string>& command) && {
     pending_ = {join(command, " ")};
     // A path may hold a space.
-    for (const std::string& word : command) take_word(word, "");
+    for (size_t i = 0; i < command.size(); ++i) {
+      if (i > 0 && matches_pattern(command[i - 1], "-*c")) take_variables(command[i]);
+      take_word(command[i], "");
+    }
     for (size_t next = 0; next < std::min(pending_.size(), kMostScripts); ++next)
       take_text(std::string(pending_[next]));
     // The name of a program then leads into that environment, and not along the image's PATH.
@@ -35,6 +41,12 @@ class CommandFollower {
 
  private:
   static constexpr size_t kMostScripts = 16;
+
+  void take_variables(const std::string& script) try {
+    scope_.run(script);
+  } catch (const LimitError&) {
+    return;  // its words are still followed
+  }
 
   void take_text(const std::string& text) {
     for (const std::string_view line : split(text, "\r\n")) {
@@ -54,8 +66,7 @@ class CommandFollower {
     if (!consume_prefix(word, "$")) return std::string(word);
     const size_t end = std::min(word.find('/'), word.size());
     const auto names = split(word.substr(0, end), "{}");
-    const std::string value =
-        names.empty() ? "" : value_in(image_->variables, std::string(names.front()));
+    const std::string value = names.empty() ? "" : scope_.value(std::string(names.front()));
     return value.empty() ? value : value + std::string(word.substr(end));
   }
 
@@ -82,12 +93,7 @@ class CommandFollower {
   }
 
   [[nodiscard]] std::string on_path(std::string_view name) const {
-    const std::string folders = value_in(image_->variables, "PATH");
-    for (const std::string_view folder : split(folders, ":")) {
-      std::string path = join_path(join_path(folder_, folder), name);
-      if (files_->is_program(path)) return path;
-    }
-    return {};
+    return program_on_path(name, scope_.value("PATH"), *image_);
   }
 
   void take_file(const std::string& path) {
@@ -98,18 +104,21 @@ class CommandFollower {
       add_unique(found_.pythons, path);
     const std::string front = files_->read_front(path, front_size).value_or("");
     if (front.starts_with(kElfMagic)) {
-      if (files_->is_program(path) && !base_name(path).starts_with("python"))
+      if (!is_named_as_library(path) && !base_name(path).starts_with("python"))
         add_unique(found_.programs, files_->real_path(path));
     } else if (front.starts_with("#!") || path.ends_with(".sh")) {
       const std::string first_line = front.substr(0, front.find('\n'));
-      const bool is_shell = !front.starts_with("#!") || matches_pattern(first_line + " ", "*sh *");
-      pending_.push_back(is_shell ? front : first_line.substr(2));
+      const bool is_for_shell =
+          !front.starts_with("#!") || matches_pattern(first_line + " ", "*sh *");
+      if (is_for_shell) take_variables(front);
+      pending_.push_back(is_for_shell ? front : first_line.substr(2));
     }
   }
 
   const Target* image_;
   const FileTree* files_;
   std::string folder_;
+  ShellScope scope_;
   std::vector<std::string> pending_;  // the texts of commands and scripts
   std::set<std::string> seen_;
   std::vector<std::string> activated_;

@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "judge/build_parts.h"
+#include "judge/container/command_judge.h"
 #include "judge/packages/environment_judge.h"
 
 namespace willrun {
@@ -84,6 +85,33 @@ std::vector<Result> judge_build_in_image(const Artifact& build, bool lacks_syste
   return results;
 }
 
+/// What keeps the command from starting, on any GPU.
+std::vector<Finding> judge_command(const ContainerImage& image, const ImageContents& contents,
+                                   const Machine& machine, const Catalog& catalog) {
+  if (contents.fault) return {judge_command_fault(*contents.fault, image)};
+  if (!contents.starter) return {};
+  std::vector<Finding> findings = std::move(
+      judge_build_in_image(*contents.starter, false, machine, catalog, {.is_candidate = true})
+          .front()
+          .findings);
+  std::erase_if(findings, [](const Finding& each) {
+    return each.effect != Effect::Fails || !each.is(Trait::AboutLoading);
+  });
+  return findings;
+}
+
+void add_command_findings(Result& result, const std::vector<Finding>& of_command) {
+  if (of_command.empty()) return;
+  // A program that cannot load does not show whether it would use a GPU.
+  if (of_command.front().effect == Effect::Fails) {
+    std::erase_if(result.findings, [](const Finding& each) {
+      return each.code == Code::CpuOnly || each.code == Code::LeastDriver;
+    });
+    result.least_driver.clear();
+  }
+  result.findings.insert(result.findings.begin(), of_command.begin(), of_command.end());
+}
+
 Finding wrong_image_platform(const ContainerImage& image, const Platform& machine) {
   return make_finding(
       Code::WrongPlatform, Effect::Fails, "",
@@ -121,7 +149,7 @@ void add_remarks(Result& result, const ImageContents& contents, bool lacks_syste
 }
 
 /// What a driver or a machine needs is no line for a Dockerfile.
-void write_for_dockerfile(Finding& finding) {
+void write_for_dockerfile(Finding& finding, bool has_uv) {
   const auto is_for_machine = [](const Action& action) {
     return std::holds_alternative<RunProgram>(action) || std::holds_alternative<RunScript>(action);
   };
@@ -129,6 +157,9 @@ void write_for_dockerfile(Finding& finding) {
   for (Fix& fix : finding.fixes) {
     if (!fix.actions.empty() && std::ranges::none_of(fix.actions, is_for_machine))
       fix.is_for_dockerfile = true;
+    const Install* install = fix.find<Install>();
+    if (install != nullptr && install->tool.kind == PackageTool::Kind::Uv && !has_uv)
+      fix.text += ". The image has no uv, so do this in the stage that installs the packages";
   }
 }
 
@@ -161,6 +192,7 @@ std::vector<Result> judge_image(const ContainerImage& image, const ImageContents
   for (const Artifact& build : contents.builds)
     pool_all(results, judge_build_in_image(build, lacks_system, machine, catalog, options));
   if (results.empty()) results = judge({.resolved = true}, machine, catalog);
+  const std::vector<Finding> of_command = judge_command(image, contents, machine, catalog);
   for (Result& result : results) {
     result.path = image.path;
     if (is_foreign) {
@@ -170,9 +202,10 @@ std::vector<Result> judge_image(const ContainerImage& image, const ImageContents
                 .findings = {wrong_image_platform(image, machine.host.platform)}};
       continue;
     }
+    add_command_findings(result, of_command);
     if (contents.may_change_library_path) doubt_library_path(result);
     add_remarks(result, contents, lacks_system && !contents.builds.empty());
-    for (Finding& finding : result.findings) write_for_dockerfile(finding);
+    for (Finding& finding : result.findings) write_for_dockerfile(finding, contents.has_uv);
     sort_by_severity(result.findings);
   }
   return results;
@@ -180,9 +213,10 @@ std::vector<Result> judge_image(const ContainerImage& image, const ImageContents
 
 void doubt_for_overlay(Result& result) {
   if (result.verdict() == Verdict::Fails) limit_effect(result.findings, Effect::Unknown);
-  result.findings.push_back({.code = Code::ImagePart,
-                             .message = "the image has a writable overlay, whose changes are not read",
-                             .subject = "overlay"});
+  result.findings.push_back(
+      {.code = Code::ImagePart,
+       .message = "the image has a writable overlay, whose changes are not read",
+       .subject = "overlay"});
 }
 
 }  // namespace willrun

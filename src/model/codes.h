@@ -102,6 +102,7 @@ enum class Code : uint8_t {
   OverrideRisky,
   IgpuNotCovered,
   ImagePart,
+  CommandFails,
   CpuOnlyTorch,
   CpuOnlyBuild,
   OptionalPart,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,26 @@ struct ContainerImage {
   std::vector<std::string> judged;  // the environments and programs in it that decide
 };
 
+/// Why an image's command does not start, or does not reach what the image was built to run.
+struct CommandFault {
+  enum class Kind : uint8_t {
+    NotOnPath,  // `other` is a program that may have been meant
+    Absent,
+    DanglingLink,  // to `other`
+    NotExecutable,
+    CarriageReturn,   // after the #! line
+    LostInterpreter,  // the script names `other`
+    LostLoader,       // the program names `other`
+    OtherPython,      // a virtual environment's interpreter is really `other`
+    UnseenPackages,   // this interpreter does not import those in `other`
+  };
+
+  Kind kind = Kind::Absent;
+  std::string file;
+  std::string other;
+  bool is_sure = true;  // no script runs before it, which might mend it
+};
+
 /// The parts of an image that decide its verdict.
 struct ImageContents {
   std::vector<PythonEnvironment> environments;
@@ -38,6 +59,9 @@ struct ImageContents {
   std::vector<std::string> passed_over;  // the other environments that have packages
   bool is_only_toolkit = false;          // `builds` are a vendor's libraries, for want of any other
   bool may_change_library_path = false;
+  bool has_uv = false;
+  std::optional<CommandFault> fault;
+  std::optional<Artifact> starter;  // the command's program, if it shows no use of a GPU itself
 };
 
 }  // namespace willrun

@@ -175,7 +175,13 @@ std::optional<PythonInstall> install_at(const std::string& prefix, const std::st
   install.is_free_threaded = library.ends_with('t');
   install.windows = library.empty() && files.is_folder(prefix + "/Lib");
   if (!install.version && install.windows) install.version = windows_version(files, prefix);
-  const std::vector<std::string> own = site_folders_of(prefix, library);
+  std::vector<std::string> own = site_folders_of(prefix, library);
+  // Debian's own Python leaves these to one that was built from source.
+  if (prefix == "/usr" && files.exists("/etc/debian_version")) {
+    std::erase_if(own, [](const std::string& each) {
+      return matches_pattern(each, "/usr/local/*/site-packages");
+    });
+  }
   if (const std::string folder = formatted("{}/lib/{}", prefix, library); files.is_denied(folder))
     throw Error(formatted("{}: permission denied", tidy_path(folder)));
   const bool has_conda_records =

@@ -104,6 +104,8 @@ def test_the_command_says_which_program_counts(judge, settings):
         {"command": ["/bin/sh"], "env": {"VIRTUAL_ENV": "/opt/new"}},
         {"command": ["/bin/sh"], "env": {"PATH": "/opt/new/bin:/bin"}},
         {"command": ["/serve"]},
+        {"command": ["/path.sh"], "Cmd": ["python", "a.py"], "env": {"PATH": "/opt/old/bin"}},
+        {"command": ["/bin/sh", "-c", "V=${V:-/opt/new}; exec $V/bin/python"]},
         {
             "command": ["/bin/sh", "-c", ". /opt/new/bin/activate && python serve.py"],
             "env": {"PATH": "/opt/old/bin:/bin"},
@@ -113,6 +115,7 @@ def test_the_command_says_which_program_counts(judge, settings):
 )
 def test_the_command_and_the_variables_say_which_environment_counts(judge, python, settings):
     script = {"serve": Program(b"#!/opt/new/bin/python\nimport torch\n")}
+    script["path.sh"] = Program(b'#!/bin/sh\nexport PATH=/opt/new/bin:$PATH\nexec "$@"\n')
     answer = judge(python("opt/old", "sm_50"), python("opt/new", "sm_90"), script, **settings)
     assert (answer.verdict, answer.judged) == ("runs", ["/opt/new"])
     assert answer["image-part"]["subject"] == "/opt/old"
@@ -121,6 +124,7 @@ def test_the_command_and_the_variables_say_which_environment_counts(judge, pytho
 def test_conda_run_names_an_environment(judge, python):
     layers = [python("opt/conda", "sm_50", "conda"), python("opt/conda/envs/ml", "sm_90", "conda")]
     env = {"PATH": "/opt/conda/bin:/bin"}
+    layers.append({"opt/conda/bin/conda": Program(b"#!/opt/conda/bin/python\n")})
     answer = judge(*layers, command=["conda", "run", "-n", "ml", "python", "serve.py"], env=env)
     assert (answer.verdict, answer.judged) == ("runs", ["/opt/conda/envs/ml"])
 

@@ -3,9 +3,7 @@
 import gzip
 import json
 import lzma
-import os
 import subprocess
-import threading
 
 import pytest
 

@@ -31,7 +31,9 @@ class Built:
         self.insert(specimens.debian_root(), "/")
 
     def insert(self, source, place):
-        umoci("insert", "--image", self.name, "--history.created_by", f"COPY {place}", source, place)
+        umoci(
+            "insert", "--image", self.name, "--history.created_by", f"COPY {place}", source, place
+        )
 
     def delete(self, place):
         umoci("insert", "--image", self.name, "--whiteout", place)
