@@ -108,6 +108,7 @@ def test_the_json_of_a_result(put):
         "subject",
         "device_id",
         "effect",
+        "layer",
     ]
     assert list(result["findings"][0]["fixes"][0]) == ["text", "commands"]
 

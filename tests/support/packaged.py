@@ -44,17 +44,23 @@ def appimage(image, mark=b"AI\2"):
 
 def sif(*partitions, cpu=b"02"):
     """Each partition is its bytes, its file system (1 is squashfs) and its role (2 is primary)."""
-    table, data, start = b"", b"", 4096 + 585 * len(partitions)
-    for number, (content, file_system, role) in enumerate(partitions, 1):
-        place = start + len(data), len(content), len(content)
+    front = sif_front(*((len(content), *rest) for content, *rest in partitions), cpu=cpu)
+    return front + b"".join(content for content, *_ in partitions)
+
+
+def sif_front(*partitions, cpu=b"02"):
+    """What comes before the partitions, which are given by their sizes here."""
+    table, total, start = b"", 0, 4096 + 585 * len(partitions)
+    for number, (size, file_system, role) in enumerate(partitions, 1):
+        place = start + total, size, size
         table += struct.pack("<I?3I3Q160x", 0x4004, True, number, 0xF0000001, 0, *place)
         table += struct.pack("<II3s373x", file_system, role, cpu)
-        data += content
+        total += size
     header = struct.pack(
         "32s10s3s3s32x", b"#!/usr/bin/env run-singularity\n", b"SIF_MAGIC", b"01", cpu
     )
-    header += struct.pack("<6Q", 0, len(partitions), 4096, len(table), start, len(data))
-    return header.ljust(4096, b"\0") + table + data
+    header += struct.pack("<6Q", 0, len(partitions), 4096, len(table), start, total)
+    return header.ljust(4096, b"\0") + table
 
 
 def pyinstaller_archive(binaries):

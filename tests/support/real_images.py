@@ -1,12 +1,13 @@
 """Images of real software on a real Debian, which umoci, skopeo and mksquashfs put together."""
 
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import specimens
 from support.compilers import tool
-from support.packaged import sif, squash_folder
+from support.packaged import sif_front, squash_folder
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -76,6 +77,8 @@ class Built:
         (settings / "runscript").write_text(f"OCI_ENTRYPOINT=''\nOCI_CMD={shlex.quote(words)}\n")
         squashed = Path(self.folder, "squashfs")
         squash_folder(self.root(), squashed, "-comp", "lz4")
-        (self.folder / "image.sif").write_bytes(sif((squashed.read_bytes(), 1, 2)))
+        with squashed.open("rb") as partition, (self.folder / "image.sif").open("wb") as out:
+            out.write(sif_front((squashed.stat().st_size, 1, 2)))
+            shutil.copyfileobj(partition, out)
         squashed.unlink()
         return self.folder / "image.sif"
