@@ -26,6 +26,7 @@ from willrun._questions import (
 from willrun._records import (
     Candidate,
     CheckReport,
+    ContainerImage,
     Device,
     Driver,
     Features,
@@ -57,6 +58,7 @@ __version__ = _core.version
 __all__ = [
     "Candidate",
     "CheckReport",
+    "ContainerImage",
     "Device",
     "Driver",
     "Error",

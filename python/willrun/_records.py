@@ -195,6 +195,15 @@ class Group(Record):
     members: list[str]
 
 
+class ContainerImage(Record):
+    path: str
+    digest: str | None
+    cpu: str | None
+    os_name: str | None
+    layers: int
+    judged: list[str]
+
+
 class CheckReport(Report):
     verdict: str
     ok: bool
@@ -202,12 +211,14 @@ class CheckReport(Report):
     results: list[Result]
     findings: list[Finding]
     groups: list[Group]
+    images: list[ContainerImage]
     host: Host
     devices: list[Device]
     _parts: ClassVar = {
         "results": Result,
         "findings": Finding,
         "groups": Group,
+        "images": ContainerImage,
         "host": Host,
         "devices": Device,
         "errors": Unreadable,

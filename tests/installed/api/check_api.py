@@ -12,6 +12,7 @@ import willrun
 from support import formats as f
 from support import standins as s
 from support.environments import Environment, rocblas
+from support.images import Image
 from support.program import environment, run_json
 from support.roots import GIB
 
@@ -115,6 +116,16 @@ def test_reports_are_the_commands_json_with_attributes(put, root):
     assert willrun.pick([put(f.elf(), "cpu.so"), library], on="a100") == str(library)
     assert willrun.pick([library], on="t4") is None
     assert willrun.check(on="a100").results[0].path == sys.executable
+
+
+def test_an_image(put, monkeypatch):
+    monkeypatch.setenv("WILLRUN_CACHE_MB", "0")
+    image = put(Image({"a": b""}, {"app/libk.so": f.cuda_library("sm_80")}).saved(), "image.tar")
+    report = willrun.check(image, on="t4")
+    assert (report.verdict, report.images[0].judged) == ("fails", ["/app/libk.so"])
+    assert report.results[0].findings[0].layer.step == "RUN step 2"
+    assert willrun.inspect(image).files[0].path == "/app/libk.so"
+    assert willrun.pick([image], on="a100") == str(image)
 
 
 @pytest.fixture
