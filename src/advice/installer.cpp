@@ -6,8 +6,8 @@
 #include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "model/pep508.h"
 #include "model/pep440.h"
+#include "model/pep508.h"
 
 namespace willrun {
 namespace {

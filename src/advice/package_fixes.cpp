@@ -104,9 +104,8 @@ std::optional<Fix> variant_for_wheels_fix(const PackageContext& context, const s
   };
   const int own = cuda_major(context);
   const KnownPackage* known = context.catalog->package(context.package->name);
-  const NvidiaWheel* missing = find_first(rows, [&](const NvidiaWheel& row) {
-    return row.holds(name);
-  });
+  const NvidiaWheel* missing =
+      find_first(rows, [&](const NvidiaWheel& row) { return row.holds(name); });
   const auto is_its_own = [&](const NvidiaWheel& row) {
     return row.cuda == own && is_installed(row);
   };

@@ -141,8 +141,8 @@ class RunJudge {
     }
     const Artifact rest = read_watched_files(
         std::string(base_name(process ? process->program : request_->command.front())),
-        run.programs, {.vendors = vendors_of(checker.machines()), .judged_folders = homes}, checker.target(),
-        *catalog_);
+        run.programs, {.vendors = vendors_of(checker.machines()), .judged_folders = homes},
+        checker.target(), *catalog_);
     // Beside packages, a system library that merely links a GPU's API, as FFmpeg does, is no build.
     const auto counts = [&](const BinaryFile& file) {
       return homes.empty() || has_registered_kernels(file) ||

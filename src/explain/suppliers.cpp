@@ -22,8 +22,7 @@ std::vector<const NvidiaWheel*> rows_holding(const std::string& name, const Cata
   const bool is_cudnn = !cudnn_major_of(name).empty();
   std::vector<const NvidiaWheel*> rows;
   for (const NvidiaWheel& row : catalog.nvidia_wheels) {
-    if (is_cudnn ? row.library == "cudnn" : row.holds(name))
-      rows.push_back(&row);
+    if (is_cudnn ? row.library == "cudnn" : row.holds(name)) rows.push_back(&row);
   }
   return rows;
 }

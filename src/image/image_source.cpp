@@ -48,7 +48,8 @@ std::unique_ptr<ImageSource> image_in_sif(Source& file) {
                                                   .platform = std::move(sif.platform),
                                                   .variables = std::move(sif.variables),
                                                   .command = std::move(sif.command)},
-                                                 std::move(sif.files), sif.has_overlay});
+                                                 std::move(sif.files),
+                                                 sif.has_overlay});
 }
 
 std::unique_ptr<ImageSource> root_in_tar(Source& tar, const Catalog& catalog) {
@@ -114,7 +115,8 @@ std::unique_ptr<ImageSource> image_at(const std::string& path, const std::string
   const FileTree& files = *reading.host.files;
   const EntryType type = files.status(path).type;
   if (type == EntryType::File) return image_in_file(path, name, reading);
-  if (type == EntryType::Other) return host::is_inherited_pipe(path) ? image_in_pipe(path, reading) : nullptr;
+  if (type == EntryType::Other)
+    return host::is_inherited_pipe(path) ? image_in_pipe(path, reading) : nullptr;
   if (files.real_path(path) == "/") return nullptr;
   const auto folder = rooted_folder(path);
   auto image = image_in_files(folder, name, reading);
