@@ -25,7 +25,7 @@
 namespace willrun {
 namespace {
 
-enum class InodeKind : uint8_t { Folder = 1, File = 2, Link = 3, Special };
+enum class InodeKind : uint8_t { Folder = 1, File = 2, Link = 3, Special = 4 };
 
 struct SquashfsInode {
   InodeKind kind = InodeKind::Special;

@@ -59,10 +59,9 @@ bool is_common_folder(const std::string& folder) {
 /// The folder of the application that a file belongs to: /opt/app for /opt/app/bin/server.
 std::string application_folder(const std::string& path) {
   const auto names = split(parent_path(path), "/");
-  const size_t depth = lies_in_any(path, {"/usr/lib/*/*", "/usr/local/lib/*/*"})
-                           ? 3 + (names.at(1) == "local" ? 1U : 0U)
-                       : lies_in_any(path, {"/opt/*", "/usr/*", "/home/*", "/srv/*"}) ? 2
-                                                                                      : 1;
+  size_t depth = lies_in_any(path, {"/opt/*", "/usr/*", "/home/*", "/srv/*"}) ? 2 : 1;
+  if (lies_in_any(path, {"/usr/lib/*/*"})) depth = 3;
+  if (lies_in_any(path, {"/usr/local/lib/*/*"})) depth = 4;
   std::string folder;
   for (size_t i = 0; i < std::min(depth, names.size()); ++i) folder.append("/").append(names[i]);
   return folder.empty() ? "/" : folder;

@@ -20,6 +20,19 @@ bool may_hold_build(const std::string& folder) {
                                "/usr/share"});
 }
 
+bool is_site_folder(const std::string& folder) {
+  return base_name(folder) == "site-packages" || base_name(folder) == "dist-packages";
+}
+
+bool holds_environment(const std::vector<FolderEntry>& entries) {
+  return contains(entries, "pyvenv.cfg", &FolderEntry::name) ||
+         contains(entries, "conda-meta", &FolderEntry::name);
+}
+
+bool may_be_binary(const FileTree& files, const std::string& path) {
+  return is_named_as_library(path) || files.is_program(path);
+}
+
 }  // namespace
 
 bool lies_in_any(const std::string& path, std::initializer_list<std::string_view> patterns) {
@@ -38,24 +51,19 @@ Inventory take_inventory(const FileTree& files, const std::string& top, Packages
     pending.pop_back();
     if (files.is_denied(folder)) continue;
     const std::vector<FolderEntry> entries = files.list_folder(folder);
-    const bool is_site =
-        base_name(folder) == "site-packages" || base_name(folder) == "dist-packages";
-    const bool is_prefix = contains(entries, "pyvenv.cfg", &FolderEntry::name) ||
-                           contains(entries, "conda-meta", &FolderEntry::name);
-    if (packages == Packages::Skip) {
-      if (is_prefix || (is_site && !is_owned)) found.environments.push_back(folder);
-      if (is_site) continue;
-      is_owned = is_owned || is_prefix;
-    }
+    const bool is_prefix = packages == Packages::Skip && holds_environment(entries);
+    const bool is_site = packages == Packages::Skip && is_site_folder(folder);
+    if (is_prefix || (is_site && !is_owned)) found.environments.push_back(folder);
+    if (is_site) continue;
+    is_owned = is_owned || is_prefix;
     for (const FolderEntry& entry : entries) {
       // Of an environment, only the environments inside it are still to be found.
-      if (entry.is_link || (is_owned && is_prefix && entry.name != "envs")) continue;
+      if (entry.is_link || (is_prefix && entry.name != "envs")) continue;
       std::string path = join_path(folder, entry.name);
-      if (files.is_folder(path)) {
-        if (packages == Packages::Enter || may_hold_build(path))
-          pending.emplace_back(std::move(path), is_owned);
-      } else if (!is_owned && (is_named_as_library(path) || files.is_program(path))) {
-        found.binaries.push_back(std::move(path));
+      if (!files.is_folder(path)) {
+        if (!is_owned && may_be_binary(files, path)) found.binaries.push_back(std::move(path));
+      } else if (packages == Packages::Enter || may_hold_build(path)) {
+        pending.emplace_back(std::move(path), is_owned);
       }
     }
   }

@@ -54,7 +54,8 @@ std::vector<Facts> facts_of_layers(const std::vector<LayerBlob>& blobs, Verify v
       Facts read =
           blob.passed ? blob.passed() : read_layer(*blob.open(count), blob.hashed, reading.catalog);
       require_digest(read->digest, blob.digest);
-      if ((index_bytes += read->index.size()) > ReadBudget::kMostNameBytes) {
+      index_bytes += read->index.size();
+      if (index_bytes > ReadBudget::kMostNameBytes) {
         throw LimitError(formatted("the layers' lists of files together pass the limit of {} MiB",
                                    ReadBudget::kMostNameBytes >> 20U));
       }

@@ -141,8 +141,8 @@ class AmendedTree final : public NodeTree {
   [[nodiscard]] std::optional<Node> node_at(const std::string& real) const override {
     std::optional<Node> changed = changes_.node_at(real);
     if (changed && !changed->is_folder()) return changed;
-    std::optional<Node> own = base_->node_at(real);
-    return own ? own : changed;
+    if (std::optional<Node> own = base_->node_at(real)) return own;
+    return changed;
   }
 
   [[nodiscard]] std::vector<FolderEntry> entries_at(const std::string& real) const override {

@@ -73,7 +73,7 @@ bool starts_as_image_archive(std::string_view front) {
 }
 
 std::shared_ptr<const FileTree> read_image_archive(Source& tar, const ImageReading& reading) {
-  constexpr size_t kMostLayers = 1024;
+  constexpr size_t kMostPassedLayers = 1024;
   constexpr uint64_t kMostDocumentBytes = 64U << 20U;
   constexpr uint64_t kSmallestLayer = 20;  // an empty gzip stream
   const FactsCache cache(reading.host.variables, reading.catalog);
@@ -95,9 +95,9 @@ std::shared_ptr<const FileTree> read_image_archive(Source& tar, const ImageReadi
                       std::make_shared<const PassedContent>(
                           pass_layer(entry, content, cache, reading.catalog)));
     }
-    if (layers > kMostLayers || document_bytes > kMostDocumentBytes) {
+    if (layers > kMostPassedLayers || document_bytes > kMostDocumentBytes) {
       throw LimitError(formatted("it holds more than the limit of {} layers or {} MiB of JSON",
-                                 kMostLayers, kMostDocumentBytes >> 20U));
+                                 kMostPassedLayers, kMostDocumentBytes >> 20U));
     }
     return true;
   });

@@ -157,7 +157,7 @@ void write_for_dockerfile(Finding& finding, bool has_uv) {
   for (Fix& fix : finding.fixes) {
     if (!fix.actions.empty() && std::ranges::none_of(fix.actions, is_for_machine))
       fix.is_for_dockerfile = true;
-    const Install* install = fix.find<Install>();
+    const auto* install = fix.find<Install>();
     if (install != nullptr && install->tool.kind == PackageTool::Kind::Uv && !has_uv)
       fix.text += ". The image has no uv, so do this in the stage that installs the packages";
   }

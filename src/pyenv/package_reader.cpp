@@ -100,6 +100,12 @@ bool is_worth_keeping(const Artifact& build, const Package& package, const Targe
          package.other_platform.value_or(Platform{}).os == "macos";
 }
 
+ReadProblem unread_part(const std::string& name, const Library& library, const FileTree& files) {
+  return {name, library.damage, true,
+          files.is_denied(library.path) ? ReadProblem::Obstacle::Permission
+                                        : ReadProblem::Obstacle::Damage};
+}
+
 }  // namespace
 
 PackageReader::PackageReader(PythonEnvironment& environment, const Target& settings,
@@ -350,10 +356,7 @@ void PackageReader::describe(Plan& plan, std::optional<RunTimeUse> use) {
         shows_broken_install(build.files[i], package, *environment_, *catalog_))
       evidence[i].is_required = true;
     if (!parts[i].library->damage.empty() && !package.other_platform)
-      build.problems.push_back({build.files[i].path, parts[i].library->damage, true,
-                                store_.files().is_denied(parts[i].library->path)
-                                    ? ReadProblem::Obstacle::Permission
-                                    : ReadProblem::Obstacle::Damage});
+      build.problems.push_back(unread_part(build.files[i].path, *parts[i].library, store_.files()));
   }
   require_crashing_modules(evidence, index_.files(), package);
   const bool falls_back = reach.has_entry && package.runs_in_torch() && package.is_from_index;

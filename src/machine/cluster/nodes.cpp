@@ -74,10 +74,12 @@ void add_node_gpus(NodeGpus gpus, Machine& machine, const Catalog& catalog) {
   if (device.doubt) add_unique(machine.findings, *device.doubt);
   if (device.fault) add_unique(machine.findings, *device.fault);
   if (device.visibility.cause) add_unique(machine.findings, *device.visibility.cause);
-  uint64_t number = std::ranges::count(machine.devices, device.vendor, &Device::vendor);
-  uint64_t index = std::ranges::count_if(machine.devices, [&](const Device& each) {
-    return each.vendor == device.vendor && !each.is_hidden();
-  });
+  auto number =
+      static_cast<uint64_t>(std::ranges::count(machine.devices, device.vendor, &Device::vendor));
+  auto index =
+      static_cast<uint64_t>(std::ranges::count_if(machine.devices, [&](const Device& each) {
+        return each.vendor == device.vendor && !each.is_hidden();
+      }));
   const uint64_t room = kMostNamedGpus - machine.devices.size();
   for (uint64_t i = 0; i < std::min(std::max<uint64_t>(gpus.count, 1), room); ++i) {
     device.id = formatted("{}:{}", vendor_id(device.vendor), number++);

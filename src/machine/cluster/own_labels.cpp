@@ -30,7 +30,7 @@ std::optional<Finding> labelled_finding(const std::string& id, Severity severity
 
 Device labelled_device(Vendor vendor, const std::string& target, const std::string& product,
                        GpuLabelNames& names) {
-  Device device = names.find(vendor, product);
+  const Device device = names.find(vendor, product);
   auto stated = names.catalog().device_for_target(target);
   if (!stated) return {.vendor = vendor, .name = device.name};
   stated->name = device.name;

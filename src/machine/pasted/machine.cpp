@@ -375,13 +375,13 @@ Machine pasted_machine(const host::Capture& capture, const Catalog& catalog, std
   return machine;
 }
 
-bool may_be_same_machine(const Machine& pasted, const Machine& machine) {
+bool may_be_same_machine(const Machine& pasted, const Machine& here) {
   const auto agree = [](const auto& one, const auto& other) {
     return one == std::decay_t<decltype(one)>{} || other == std::decay_t<decltype(other)>{} ||
            one == other;
   };
   const auto is_there = [&](const Device& gpu) {
-    return std::ranges::any_of(machine.devices, [&](const Device& each) {
+    return std::ranges::any_of(here.devices, [&](const Device& each) {
       return each.vendor == gpu.vendor &&
              (agree(gpu.arch, each.arch) || gpu.arch == each.visibility.arch) &&
              agree(gpu.pci, each.pci) && agree(gpu.driver.version, each.driver.version) &&
@@ -390,9 +390,9 @@ bool may_be_same_machine(const Machine& pasted, const Machine& machine) {
     });
   };
   const HostInfo& host = pasted.host;
-  return agree(host.platform.os, machine.host.platform.os) &&
-         agree(host.platform.cpu, machine.host.platform.cpu) &&
-         (host.is_os_assumed || agree(host.libc, machine.host.libc)) &&
+  return agree(host.platform.os, here.host.platform.os) &&
+         agree(host.platform.cpu, here.host.platform.cpu) &&
+         (host.is_os_assumed || agree(host.libc, here.host.libc)) &&
          std::ranges::all_of(pasted.devices, is_there);
 }
 

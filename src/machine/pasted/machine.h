@@ -15,6 +15,6 @@ bool is_pasted(const host::Capture& capture);
 Machine pasted_machine(const host::Capture& capture, const Catalog& catalog, std::string name);
 
 /// Whether `machine` has each GPU of `pasted`, and differs from it in nothing that both know.
-bool may_be_same_machine(const Machine& pasted, const Machine& machine);
+bool may_be_same_machine(const Machine& pasted, const Machine& here);
 
 }  // namespace willrun
