@@ -43,8 +43,8 @@ bool lies_in_any(const std::string& path, std::initializer_list<std::string_view
 Inventory take_inventory(const FileTree& files, const std::string& top, Packages packages) {
   constexpr size_t kMostFolders = 500'000;
   Inventory found;
-  std::vector<std::pair<std::string, bool>> pending = {
-      {top, false}};  // and whether it is in an environment
+  // Each folder, and whether it is in an environment.
+  std::vector<std::pair<std::string, bool>> pending = {{top, false}};
   for (size_t count = 0; !pending.empty(); ++count) {
     if (count == kMostFolders) throw Error("it has more than the limit of 500,000 folders");
     auto [folder, is_owned] = std::move(pending.back());
@@ -60,10 +60,11 @@ Inventory take_inventory(const FileTree& files, const std::string& top, Packages
       // Of an environment, only the environments inside it are still to be found.
       if (entry.is_link || (is_prefix && entry.name != "envs")) continue;
       std::string path = join_path(folder, entry.name);
-      if (!files.is_folder(path)) {
-        if (!is_owned && may_be_binary(files, path)) found.binaries.push_back(std::move(path));
-      } else if (packages == Packages::Enter || may_hold_build(path)) {
+      const bool is_folder = files.is_folder(path);
+      if (is_folder && (packages == Packages::Enter || may_hold_build(path))) {
         pending.emplace_back(std::move(path), is_owned);
+      } else if (!is_folder && !is_owned && may_be_binary(files, path)) {
+        found.binaries.push_back(std::move(path));
       }
     }
   }

@@ -1,6 +1,6 @@
 """Corpus environments in images on a real Debian get the oracle's verdicts, from every source.
 
-vLLM's image has 9 GB, so only its layout is checked unless WILLRUN_EVERY_SOURCE is set.
+vLLM's image has 9 GB and takes a quarter of an hour, so it waits for WILLRUN_TEST_LARGE_IMAGE.
 """
 
 import os
@@ -45,9 +45,11 @@ def oracle():
 
 @pytest.fixture(scope="module", params=["conda-llama-cpp", "conda-xgboost", "vllm"])
 def image(request, oracle, tmp_path_factory):
+    if request.param == "vllm" and "WILLRUN_TEST_LARGE_IMAGE" not in os.environ:
+        pytest.skip("WILLRUN_TEST_LARGE_IMAGE=1 checks vLLM's image too")
     case = next(each for each in CORPUS.cases if each.name == request.param)
     built = Built(tmp_path_factory.mktemp("image"))
-    built.case, built.prefix = case.name, oracle.store.provide(case)
+    built.prefix = oracle.store.provide(case)
     built.questions = [each for each in questions_for(case, oracle) if each.view == "hidden"]
     built.is_server = case.name == "conda-llama-cpp"
     (add_server if built.is_server else Built.add_environment)(built, built.prefix)
@@ -77,8 +79,6 @@ def checked(image, source, *flags):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_an_image_gets_its_environments_verdicts(image, source):
-    if image.case == "vllm" and source != "layout" and "WILLRUN_EVERY_SOURCE" not in os.environ:
-        pytest.skip("WILLRUN_EVERY_SOURCE=1 checks vLLM from every source")
     if image.is_server and source.startswith("root"):
         # A bare root has no variables, so its own configuration must lead to the libraries.
         (image.root() / "etc/ld.so.conf.d/app.conf").write_text(f"/app\n/{TOOLKIT}\n")
