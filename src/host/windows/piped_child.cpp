@@ -41,7 +41,7 @@ struct Pipe {
 };
 
 /// The child inherits these three handles alone, and so none of another thread's pipes.
-inline PROCESS_INFORMATION start_suspended(const std::vector<std::string>& words,
+static PROCESS_INFORMATION start_suspended(const std::vector<std::string>& words,
                                            const Variables& variables,
                                            std::array<HANDLE, 3> streams) {
   for (HANDLE stream : streams)
