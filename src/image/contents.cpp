@@ -58,7 +58,8 @@ bool is_common_folder(const std::string& folder) {
 
 /// The folder of the application that a file belongs to: /opt/app for /opt/app/bin/server.
 std::string application_folder(const std::string& path) {
-  const auto names = split(parent_path(path), "/");
+  const std::string parent = parent_path(path);
+  const auto names = split(parent, "/");
   size_t depth = lies_in_any(path, {"/opt/*", "/usr/*", "/home/*", "/srv/*"}) ? 2 : 1;
   if (lies_in_any(path, {"/usr/lib/*/*"})) depth = 3;
   if (lies_in_any(path, {"/usr/local/lib/*/*"})) depth = 4;
