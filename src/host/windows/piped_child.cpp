@@ -40,10 +40,11 @@ struct Pipe {
   }
 };
 
+namespace {
+
 /// The child inherits these three handles alone, and so none of another thread's pipes.
-static PROCESS_INFORMATION start_suspended(const std::vector<std::string>& words,
-                                           const Variables& variables,
-                                           std::array<HANDLE, 3> streams) {
+PROCESS_INFORMATION start_suspended(const std::vector<std::string>& words,
+                                    const Variables& variables, std::array<HANDLE, 3> streams) {
   for (HANDLE stream : streams)
     SetHandleInformation(stream, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
   SIZE_T size = 0;
@@ -71,6 +72,7 @@ static PROCESS_INFORMATION start_suspended(const std::vector<std::string>& words
   return child;
 }
 
+}  // namespace
 }  // namespace piped
 
 struct PipedChild::State {
