@@ -21,6 +21,7 @@ struct Target {
   std::string folder = ".";         // the current one
   std::vector<std::string> mapped;  // what a running process has loaded already
   std::string rocm;                 // the install that the user names
+  bool lacks_system = false;        // its files are only an environment's
   CpuFeatures cpu_lacks;            // on any of the machines that are asked about
   /// Whether one of those machines does not meet this need of a file. It may be empty.
   std::function<bool(const HostNeed&)> is_unmet;

@@ -30,6 +30,7 @@ class LinkFinding {
   [[nodiscard]] Finding run() const {
     switch (problem_->issue) {
       case LinkIssue::Missing: return missing();
+      case LinkIssue::LeftToSystem: return left_to_system();
       case LinkIssue::Damaged: return damaged();
       case LinkIssue::Refused: return refused();
       case LinkIssue::OffPath:
@@ -119,6 +120,13 @@ class LinkFinding {
                formatted("{}, which is not found{}", need(),
                          other.empty() ? "" : "; the system has only " + other),
                std::move(fixes));
+  }
+
+  [[nodiscard]] Finding left_to_system() const {
+    return say(Code::NeedsSystemLibrary, Effect::None,
+               formatted("{}, which no wheel holds, so the system must have it", need()),
+               {general_missing_fix()})
+        .as(Severity::Warning);
   }
 
   [[nodiscard]] Finding damaged() const {

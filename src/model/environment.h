@@ -40,6 +40,7 @@ struct PythonInstall {
   std::vector<std::string> site_folders;  // in the order that Python searches them
   bool is_free_threaded = false;
   bool is_packed = false;      // in an archive, so no command can be given its paths
+  bool is_planned = false;     // it is what a lock file would install, and exists nowhere
   std::string around;          // the prefix or project that was named, whose other files count
   bool is_in_project = false;  // `around` is the folder of a project that it serves
   bool is_portable = false;    // Windows's embeddable Python, as ComfyUI ships it

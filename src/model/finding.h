@@ -29,6 +29,15 @@ struct ImageLayer {
   bool operator==(const ImageLayer&) const = default;
 };
 
+/// Where a lock file or a requirements file brings a package in.
+struct LockOrigin {
+  std::string file;                // empty for a requirement on the command line
+  size_t line = 0;                 // counted from 1; 0 where no line names it
+  std::vector<std::string> chain;  // from what was asked for to the package itself
+
+  bool operator==(const LockOrigin&) const = default;
+};
+
 /// One thing that was found out. Its message is for people alone: decisions go by the other fields.
 struct Finding {
   Code code{};
@@ -43,7 +52,8 @@ struct Finding {
   std::string subject;
   std::string device;  // the id of the one GPU that it is about, if there is one
   Effect effect = Effect::None;
-  std::optional<ImageLayer> layer;  // in an image, the one that its file came with
+  std::optional<ImageLayer> layer;   // in an image, the one that its file came with
+  std::optional<LockOrigin> origin;  // in a lock file, that of its package
 
   [[nodiscard]] bool is(Trait trait) const { return info_of(code).traits.has(trait); }
 

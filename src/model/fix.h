@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -124,12 +125,27 @@ struct RunScript {
 using Action = std::variant<SetVariable, PrependToVariable, UnsetVariable, SetBuildTargets, Install,
                             Uninstall, InstallSystemPackages, RunProgram, RunScript>;
 
+/// A change to the file that a lock is made from.
+struct RequirementsEdit {
+  enum class File : uint8_t { Pyproject, Requirements };
+
+  File file = File::Requirements;
+  std::vector<std::string> requirements;  // to add, or to take the place of those of the same name
+  std::vector<std::string> constraints;   // on packages that others bring in
+  std::vector<std::string> removed;       // names
+  std::string index;                      // a URL, for the requirements; empty for the user's own
+  bool allows_prerelease = false;
+
+  bool operator==(const RequirementsEdit&) const = default;
+};
+
 struct Fix {
   std::string text;
   std::vector<Action> actions;
-  bool keeps_build = false;        // it changes the machine or a setting instead
-  Shell shell = Shell::Posix;      // that its commands will be pasted into
-  bool is_for_dockerfile = false;  // so that they are ENV and RUN lines instead
+  bool keeps_build = false;              // it changes the machine or a setting instead
+  Shell shell = Shell::Posix;            // that its commands will be pasted into
+  bool is_for_dockerfile = false;        // so that they are ENV and RUN lines instead
+  std::optional<RequirementsEdit> edit;  // for a lock file, in the place of installing
 
   /// The first action of that kind, or null.
   template <typename Kind>

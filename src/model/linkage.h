@@ -8,6 +8,7 @@ namespace willrun {
 
 enum class LinkIssue : uint8_t {
   Missing,
+  LeftToSystem,  // the system is not at hand, and not every system has this library
   Damaged,
   Refused,         // the linker was seen to fail on it, for the reason in `damage`
   OffPath,         // `copy` would do, but the loader does not look there

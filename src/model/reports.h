@@ -24,6 +24,36 @@ struct PathError {
 /// Indices of machines that are alike. The first stands for them all.
 using MachineGroup = std::vector<size_t>;
 
+/// What a lock file or a requirement was taken to install, on the machines that get the same
+/// wheels.
+struct PlannedInstall {
+  std::string path;
+  std::vector<std::string> machines;
+  Platform platform;
+  std::string python;
+  std::vector<std::string> assumed;  // what the machines left open, in words
+  uint64_t wheels = 0;
+  uint64_t unread = 0;       // of those, the ones that would take a download
+  uint64_t unread_size = 0;  // in bytes, as far as the lock says
+};
+
+/// What a change of a lock file has made worse for one device.
+struct Regression {
+  std::string path;
+  std::string machine;
+  std::optional<Device> device;
+  Verdict was = Verdict::Runs;
+  Verdict now = Verdict::Runs;
+  std::string least_driver_was;
+  std::string least_driver;  // empty unless it has risen
+  struct Bump {
+    std::string name;
+    std::string was;  // empty for a package that is new
+    std::string now;
+  };
+  std::vector<Bump> packages;  // those that have to do with it
+};
+
 struct CheckReport {
   bool survey = false;
   std::vector<Result> results;    // by path, then group of machines, then device
@@ -33,8 +63,11 @@ struct CheckReport {
   std::vector<MachineGroup> groups;
   std::vector<PythonInstall> environments;  // the paths that are one
   std::vector<ContainerImage> images;       // the same, once for each platform that was judged
-  std::vector<RocmInstall> rocm;            // looked for only where a machine has an AMD GPU
-  std::vector<CompileReadiness> compile;    // only where it was asked for
+  std::vector<PlannedInstall> locks;        // the same, once for each set of wheels
+  std::string since;  // the old lock; the results are then those that got worse
+  std::vector<Regression> regressions;
+  std::vector<RocmInstall> rocm;          // looked for only where a machine has an AMD GPU
+  std::vector<CompileReadiness> compile;  // only where it was asked for
 };
 
 struct Candidate {

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/lock.h"
+
+namespace willrun {
+
+/// Which kind of lock a file is, by its name or else by the `front` of its text. A copy with
+/// another name, or a pipe, is recognised too.
+std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view front);
+
+/// What lies beside a lock. Each text may be empty.
+struct LockSurroundings {
+  std::string folder;     // that its relative paths start from
+  std::string pyproject;  // the text of pyproject.toml, which names uv's default groups
+};
+
+/// A pylock.toml, a uv.lock or pip's installation report.
+class LockFile {
+ public:
+  /// `text` is UTF-8. Throws Error, which names the line, for a malformed lock or a newer format.
+  LockFile(LockFormat format, std::string_view text, const LockSurroundings& surroundings);
+
+  [[nodiscard]] LockFormat format() const;
+
+  /// Where `host` leaves its system, CPU or Python open, this takes the one on which most of the
+  /// lock installs from wheels. Among those that are as good it prefers Linux, x86-64 and
+  /// `likely_python`, and then the oldest Python. An open release of the C library or of macOS
+  /// suits every wheel, and stays open. Throws Error for an extra or a group that the lock lacks,
+  /// or for those that it declares to conflict.
+  [[nodiscard]] InstallPlan plan_for(const HostInfo& host, const LockChoice& choice,
+                                     std::optional<PythonAbi> likely_python = {}) const;
+
+ private:
+  struct Contents;
+  std::shared_ptr<const Contents> contents_;
+};
+
+}  // namespace willrun

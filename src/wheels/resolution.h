@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/lock.h"
+#include "model/variables.h"
+
+// willrun has no resolver. It asks the user's own uv or pip, which then use their own settings.
+
+namespace willrun {
+
+struct ResolveRequest {
+  std::string file;                       // a requirements file, or else:
+  std::vector<std::string> requirements;  // such as "vllm==0.36.0"
+  HostInfo host;                          // its system, CPU and Python are all filled in
+  std::vector<std::string> wheel_folders;
+  bool may_use_network = false;
+  Variables variables;
+};
+
+struct ResolvedRequirements {
+  LockFormat format = LockFormat::Pylock;
+  std::string text;                      // of the lock that the tool wrote; it may hold logins
+  std::vector<std::string> source_only;  // packages that have no wheel, and so were left out of it
+};
+
+/// Nothing is built or installed. Empty where it would take the network, which may not be used.
+/// Throws Error, with the tool's reason and no secret, where the requirements cannot be met.
+std::optional<ResolvedRequirements> resolve_requirements(const ResolveRequest& request);
+
+}  // namespace willrun
