@@ -24,6 +24,9 @@ struct ResolvedRequirements {
   LockFormat format = LockFormat::Pylock;
   std::string text;                      // of the lock that the tool wrote; it may hold logins
   std::vector<std::string> source_only;  // packages that have no wheel, and so were left out of it
+  /// The indexes that the requirements file or the tool's settings name, with their logins, which
+  /// the lock's URLs lack. They are never shown or saved.
+  std::vector<std::string> index_urls;
 };
 
 /// Nothing is built or installed. Empty where it would take the network, which may not be used.
