@@ -18,6 +18,7 @@ struct WheelAccess {
   std::vector<std::string> folders;  // that may hold copies of the wheels
   bool may_download = false;
   Progress progress;
+  std::vector<std::string> index_urls;  // whose logins serve for wheels from the same origin
 };
 
 /// Gives the facts of wheels: from the cache, else from a local file, else from the network.
