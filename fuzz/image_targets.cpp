@@ -8,11 +8,11 @@
 #include "app/image_check.h"
 #include "base/format.h"
 #include "base/paths.h"
+#include "cache/facts_cache.h"
 #include "fs/archive/tar.h"
 #include "fs/memory_tree.h"
 #include "host/files.h"
 #include "image/credentials.h"
-#include "image/facts_cache.h"
 #include "image/layer_reader.h"
 #include "image/layered_image.h"
 #include "image/manifest.h"
@@ -176,10 +176,10 @@ std::shared_ptr<const LayerFacts> load_saved(std::string_view saved) {
   LayerFacts empty;
   empty.digest = "sha256:" + sha256_of("");
   empty.kept = std::make_shared<Spool>(0);
-  cache.add(empty);
+  save_layer_facts(cache, empty);
   const std::string folder = cache.describe().folder;
   host::write_file(join_path(folder, host::list_folder(folder).at(0).name), std::string(saved));
-  return cache.find(empty.digest);
+  return find_layer_facts(cache, empty.digest, false);
 }
 
 /// What is sent or shown must not hold a line's end, or any other control character.

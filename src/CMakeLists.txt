@@ -30,7 +30,9 @@ willrun_layer(formats fs catalog)
 willrun_layer(loader formats linker)
 willrun_layer(pyenv loader)
 willrun_layer(net io host)
-willrun_layer(image pyenv net)
+willrun_layer(cache pyenv)
+willrun_layer(image cache net)
+willrun_layer(wheels cache net)
 willrun_layer(advice vendors)
 willrun_layer(judge advice)
 willrun_layer(explain judge)
@@ -38,7 +40,7 @@ willrun_layer(query judge)
 willrun_layer(route vendors)
 willrun_layer(ops model)
 willrun_layer(report model)
-willrun_layer(app machine image explain query route ops)
+willrun_layer(app machine image wheels explain query route ops)
 
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(willrun_base PUBLIC deps::fmt deps::json Threads::Threads PRIVATE deps::utfcpp)
@@ -95,8 +97,9 @@ target_compile_options(willrun_catalog PRIVATE -Wno-overlength-strings)
 
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS formats/*)
 list(APPEND readers fs/archive/tar.cpp fs/retention.cpp image/layer_facts.cpp image/layer_reader.cpp
-  image/summary_coding.cpp image/facts_cache.cpp model/artifact.h model/host.h model/cpu.h
-  model/target.h image/fields.h pyenv/retention.cpp pyenv/binary_strings.cpp)
+  cache/summary_coding.cpp cache/facts_cache.cpp model/artifact.h model/host.h model/cpu.h
+  model/target.h cache/fields.h pyenv/retention.cpp pyenv/binary_strings.cpp
+  wheels/wheel_members.cpp)
 add_custom_command(
   OUTPUT reader_version.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/reader_version.cpp "-DFILES=${readers}"
@@ -104,7 +107,7 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS ${readers} ${PROJECT_SOURCE_DIR}/cmake/ReaderVersion.cmake
   VERBATIM)
-target_sources(willrun_image PRIVATE reader_version.cpp)
+target_sources(willrun_cache PRIVATE reader_version.cpp)
 set_source_files_properties(reader_version.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 include(CheckLinkerFlag)

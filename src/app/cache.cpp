@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cache/facts_cache.h"
 #include "host/process.h"
-#include "image/facts_cache.h"
 
 namespace willrun {
 

@@ -44,10 +44,11 @@ void mark_used(const std::string& path) {
                                    ignored);
 }
 
-void keep_file(const std::string& path, const std::function<std::string_view()>& next) {
+void keep_file(const std::string& path, const std::function<std::string_view()>& next,
+               KeptFor kept_for) {
   const std::filesystem::path folder = utf8_path(parent_path(path));
   std::error_code error;
-  if (std::filesystem::create_directories(folder, error))
+  if (std::filesystem::create_directories(folder, error) && kept_for == KeptFor::User)
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
   const std::filesystem::path draft = utf8_path(draft_path(path));
   std::ofstream out(draft, std::ios::binary);

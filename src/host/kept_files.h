@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -25,8 +26,12 @@ std::vector<KeptFile> list_kept_files(const std::string& folder);
 /// Does nothing if it cannot.
 void mark_used(const std::string& path);
 
-/// Writes what `next` gives, until that is empty, and then puts the file in place in one step. A
-/// folder that it has to make is this user's alone. Does nothing if it cannot.
-void keep_file(const std::string& path, const std::function<std::string_view()>& next);
+/// Who may enter a folder that has to be made.
+enum class KeptFor : uint8_t { User, Team };  // the latter as far as the umask allows
+
+/// Writes what `next` gives, until that is empty, and then puts the file in place in one step. Does
+/// nothing if it cannot.
+void keep_file(const std::string& path, const std::function<std::string_view()>& next,
+               KeptFor kept_for = KeptFor::User);
 
 }  // namespace willrun::host

@@ -12,8 +12,9 @@
 #include <atomic>
 #include <utility>
 
-#include "image/fields.h"
-#include "image/summary_coding.h"
+#include "base/text.h"
+#include "cache/fields.h"
+#include "cache/summary_coding.h"
 #include "io/inflate.h"
 
 namespace willrun {
@@ -64,6 +65,10 @@ bool has_checksums(const std::vector<Spool::Piece>& pieces, const Spool& spool) 
     if (crc != piece.crc32) return false;
   }
   return true;
+}
+
+std::string_view key_of_layer(std::string_view digest) {
+  return consume_prefix(digest, "sha256:") ? digest : "";
 }
 
 class LayerFile final : public FileContent {
@@ -123,6 +128,23 @@ bool LayerFacts::is_intact() const {
     is_whole = is_whole && has_checksums(decode_pieces(each.pieces), *kept);
   });
   return is_whole;
+}
+
+std::shared_ptr<const LayerFacts> find_layer_facts(const FactsCache& cache,
+                                                   const std::string& digest, bool verifies_all) {
+  auto facts = std::make_shared<LayerFacts>();
+  facts->digest = digest;
+  const bool is_found = cache.find(key_of_layer(digest), "", [&](CacheEntry entry) {
+    facts->saved_as = std::move(entry.path);
+    facts->index = std::move(entry.index);
+    facts->kept = std::move(entry.body);
+    return !verifies_all || facts->is_intact();
+  });
+  return is_found ? facts : nullptr;
+}
+
+void save_layer_facts(const FactsCache& cache, const LayerFacts& facts) {
+  cache.add(key_of_layer(facts.digest), "", facts.index, *facts.kept);
 }
 
 void apply_facts(const std::shared_ptr<const LayerFacts>& facts, size_t number, MemoryTree& lower) {

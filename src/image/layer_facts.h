@@ -3,18 +3,11 @@
 #include <memory>
 #include <string>
 
+#include "cache/facts_cache.h"
 #include "fs/layer.h"
 #include "fs/retention.h"
 
 namespace willrun {
-
-/// What was saved of a layer is not what was written. It is no Error, so that no reader takes it
-/// for a fault of the image.
-class DamagedFacts : public std::runtime_error {
- public:
-  /// `what` is then the path of the file.
-  using std::runtime_error::runtime_error;
-};
 
 /// All that is kept of a layer: its entries, and the parts of its files that are read again.
 struct LayerFacts final : FileSummary {
@@ -27,6 +20,11 @@ struct LayerFacts final : FileSummary {
   /// Whether every part that was kept has its checksum.
   [[nodiscard]] bool is_intact() const;
 };
+
+/// Null where the cache has none that is intact. Unless it `verifies_all`, damage may show later.
+std::shared_ptr<const LayerFacts> find_layer_facts(const FactsCache& cache,
+                                                   const std::string& digest, bool verifies_all);
+void save_layer_facts(const FactsCache& cache, const LayerFacts& facts);
 
 /// Applies the layer with this number, counted from 1, to the tree of those below it.
 void apply_facts(const std::shared_ptr<const LayerFacts>& facts, size_t number, MemoryTree& lower);

@@ -5,7 +5,7 @@
 
 #include "base/format.h"
 #include "base/parallel.h"
-#include "image/facts_cache.h"
+#include "cache/facts_cache.h"
 
 namespace willrun {
 namespace {
@@ -37,8 +37,9 @@ std::vector<Facts> facts_of_layers(const std::vector<LayerBlob>& blobs, Verify v
   uint64_t total = 0;
   for (size_t i = 0; i < blobs.size(); ++i) {
     if (first_like(blobs, i) != i) continue;
-    if (!blobs[i].passed) facts[i] = cache.find(blobs[i].digest);
-    if (facts[i] && (verify == Verify::OnUse || facts[i]->is_intact())) continue;
+    if (!blobs[i].passed)
+      facts[i] = find_layer_facts(cache, blobs[i].digest, verify == Verify::First);
+    if (facts[i]) continue;
     unread.push_back(i);
     total += blobs[i].size;
   }
@@ -59,7 +60,7 @@ std::vector<Facts> facts_of_layers(const std::vector<LayerBlob>& blobs, Verify v
         throw LimitError(formatted("the layers' lists of files together pass the limit of {} MiB",
                                    ReadBudget::kMostNameBytes >> 20U));
       }
-      if (!blob.passed && !blob.digest.empty()) cache.add(*read);
+      if (!blob.passed && !blob.digest.empty()) save_layer_facts(cache, *read);
       return read;
     });
   });

@@ -5,8 +5,8 @@
 
 #include "base/format.h"
 #include "base/text.h"
+#include "cache/facts_cache.h"
 #include "image/blob_store.h"
-#include "image/facts_cache.h"
 #include "image/layer_stack.h"
 #include "image/layered_image.h"
 
@@ -39,13 +39,12 @@ std::shared_ptr<const PassedLayer> pass_layer(const TarEntry& entry, Source& con
   auto layer = std::make_shared<PassedLayer>();
   const std::string digest = digest_in_name(entry.name);
   // There is no second chance, so what the cache has is verified now.
-  layer->facts = cache.find(digest);
-  if (layer->facts && layer->facts->is_intact()) return layer;
-  layer->facts.reset();
+  layer->facts = find_layer_facts(cache, digest, true);
+  if (layer->facts) return layer;
   try {
     layer->facts =
         read_layer(content, digest.empty() ? DigestOf::Unpacked : DigestOf::Stored, catalog);
-    cache.add(*layer->facts);
+    save_layer_facts(cache, *layer->facts);
   } catch (const LimitError&) {
     throw;
   } catch (const Error& error) {

@@ -2,13 +2,13 @@
 // the loader adds the others later. A list starts with its length, and an optional with whether it
 // is there. The types alone say how deep values nest, so no damage can exhaust the stack.
 
-#include "image/summary_coding.h"
+#include "cache/summary_coding.h"
 
 #include <tuple>
 #include <type_traits>
 
 #include "base/error.h"
-#include "image/fields.h"
+#include "cache/fields.h"
 #include "pyenv/binary_strings.h"
 
 namespace willrun {

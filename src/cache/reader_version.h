@@ -4,7 +4,7 @@
 
 namespace willrun {
 
-/// A hash of the code that reads a layer, which the build makes.
+/// A hash of the code that reads a layer or a wheel, which the build makes.
 std::string_view reader_version();
 
 }  // namespace willrun
