@@ -6,6 +6,7 @@ set(wanted
   "json nlohmann/json.hpp nlohmann-json3-dev NO"
   "fmt fmt/core.h libfmt-dev NO"
   "utfcpp utf8.h libutfcpp-dev NO"
+  "toml toml++/toml.h libtomlplusplus-dev NO"
   "zstd zstd.h libzstd-dev YES"
   "lz4 lz4.h liblz4-dev YES"
   "lzma lzma.h liblzma-dev YES"

@@ -96,6 +96,8 @@ set(pinned_fmt https://github.com/fmtlib/fmt/archive/12.2.0.tar.gz
     8b852bb5aa6e7d8564f9e81394055395dd1d1936d38dfd3a17792a02bebd7af0 include)
 set(pinned_utfcpp https://github.com/nemtrif/utfcpp/archive/v3.2.3.tar.gz
     3ba9b0dbbff08767bdffe8f03b10e596ca351228862722e4c9d4d126d2865250 source)
+set(pinned_toml https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.4.0.tar.gz
+    8517f65938a4faae9ccf8ebb36631a38c1cadfb5efa85d9a72e15b9e97d25155 include)
 set(pinned_xsimd https://github.com/xtensor-stack/xsimd/archive/14.2.0.tar.gz
     21e841ab684b05331e81e7f782431753a029ef7b7d9d6d3ddab837e7782a40ee include)
 set(pinned_zstd https://github.com/facebook/zstd/archive/v1.5.7.tar.gz

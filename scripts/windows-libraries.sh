@@ -4,11 +4,11 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 prefix=$root/build/windows-libraries
-[[ -e $prefix/complete && -e $prefix/lib/liblzma.a ]] && exit
+[[ -e $prefix/complete && -e $prefix/include/toml++ ]] && exit
 echo "Building build/windows-libraries" >&2
 rm -rf "$prefix"
 mkdir -p "$prefix"/{include,lib,source}
-ln -s /usr/include/{CLI,nlohmann,fmt,utf8cpp,Zycore} "$prefix/include"
+ln -s /usr/include/{CLI,nlohmann,fmt,utf8cpp,toml++,Zycore} "$prefix/include"
 cd "$prefix/source"
 
 compile() {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/lock.h"
 
@@ -12,6 +13,8 @@ namespace willrun {
 /// Which kind of lock a file is, by its name or else by the `front` of its text. A copy with
 /// another name, or a pipe, is recognised too.
 std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view front);
+
+struct LockContents;
 
 /// What lies beside a lock. Each text may be empty.
 struct LockSurroundings {
@@ -27,17 +30,20 @@ class LockFile {
 
   [[nodiscard]] LockFormat format() const;
 
+  /// What the project itself names, on any machine and without its extras and groups.
+  [[nodiscard]] std::vector<std::string> project_dependencies() const;
+
   /// Where `host` leaves its system, CPU or Python open, this takes the one on which most of the
   /// lock installs from wheels. Among those that are as good it prefers Linux, x86-64 and
-  /// `likely_python`, and then the oldest Python. An open release of the C library or of macOS
-  /// suits every wheel, and stays open. Throws Error for an extra or a group that the lock lacks,
-  /// or for those that it declares to conflict.
+  /// `likely_python`, and then the oldest Python. A few packages that would have to be built are no
+  /// reason for another platform. An open release of the C library or of macOS suits every wheel,
+  /// and stays open. A plan with a refusal has no packages. Throws Error for an extra or a group
+  /// that the lock lacks, or for those that it declares to conflict.
   [[nodiscard]] InstallPlan plan_for(const HostInfo& host, const LockChoice& choice,
                                      std::optional<PythonAbi> likely_python = {}) const;
 
  private:
-  struct Contents;
-  std::shared_ptr<const Contents> contents_;
+  std::shared_ptr<const LockContents> contents_;
 };
 
 }  // namespace willrun

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/collections.h"
+#include "base/format.h"
 #include "base/text.h"
 #include "model/pep440.h"
 
@@ -71,10 +73,14 @@ struct MarkerVariable {
   std::string_view name;
   std::string_view old_name;  // before PEP 508
   bool is_version = false;
+
+  [[nodiscard]] bool is_set() const { return name == "extras" || name == "dependency_groups"; }
 };
 
 constexpr auto kMarkerVariables = std::to_array<MarkerVariable>({
     {"extra"},
+    {"extras"},
+    {"dependency_groups"},
     {"python_version", "", true},
     {"python_full_version", "", true},
     {"implementation_version", "", true},
@@ -100,8 +106,18 @@ std::optional<bool> compare_marker_text(std::string_view left, std::string_view 
   return std::nullopt;
 }
 
+bool is_in_marker_set(std::string_view name, std::string_view set) {
+  return contains(split(set, ","), normalised_project_name(name));
+}
+
 std::optional<bool> compare_marker_values(const MarkerVariable& variable, std::string_view left,
                                           std::string_view op, std::string_view right) {
+  if (variable.name == "extra" && (op == "==" || op == "!=")) {
+    // Either side may be the set.
+    if (right.find(',') != std::string_view::npos) std::swap(left, right);
+    if (left.find(',') != std::string_view::npos)
+      return is_in_marker_set(right, left) == (op == "==");
+  }
   if (variable.name == "extra")
     return compare_marker_text(normalised_project_name(left), op, normalised_project_name(right));
   if (variable.is_version && right.find(',') == std::string_view::npos) {
@@ -120,10 +136,11 @@ class MarkerEvaluator {
   MarkerEvaluator(std::string_view marker, const MarkerValues& values)
       : rest_(marker), values_(values) {}
 
-  std::optional<bool> evaluate() {
+  /// Empty where it is malformed.
+  std::optional<MarkerTruth> evaluate() {
     const MarkerTruth truth = any_of_terms(0);
-    if (is_malformed_ || !trim(rest_).empty() || truth == MarkerTruth::Unknown) return std::nullopt;
-    return truth == MarkerTruth::True;
+    if (is_malformed_ || !trim(rest_).empty()) return std::nullopt;
+    return truth;
   }
 
  private:
@@ -183,8 +200,12 @@ class MarkerEvaluator {
     if (!left || op.empty() || !right) return malformed();
     const MarkerVariable* variable = left->variable != nullptr ? left->variable : right->variable;
     if (variable == nullptr) return malformed();
+    if (variable->is_set() && (left->variable != nullptr || !op.ends_with("in")))
+      return malformed();
     if (!left->value || !right->value) return MarkerTruth::Unknown;
-    const auto holds = compare_marker_values(*variable, *left->value, op, *right->value);
+    const auto holds = variable->is_set()
+                           ? is_in_marker_set(*left->value, *right->value) == (op == "in")
+                           : compare_marker_values(*variable, *left->value, op, *right->value);
     if (!holds) return malformed();
     return *holds ? MarkerTruth::True : MarkerTruth::False;
   }
@@ -257,7 +278,47 @@ std::optional<Pep508Requirement> Pep508Requirement::parse(std::string_view line)
 
 std::optional<bool> evaluate_marker(std::string_view marker, const MarkerValues& values) {
   if (trim(marker).empty()) return true;
-  return MarkerEvaluator(trim(marker), values).evaluate();
+  const auto truth = MarkerEvaluator(trim(marker), values).evaluate();
+  if (!truth || truth == MarkerTruth::Unknown) return std::nullopt;
+  return truth == MarkerTruth::True;
+}
+
+bool is_sound_marker(std::string_view marker) {
+  const MarkerValues none;
+  return trim(marker).empty() || MarkerEvaluator(trim(marker), none).evaluate().has_value();
+}
+
+MarkerValues marker_values(const Platform& platform, const std::optional<Version>& python,
+                           int patch) {
+  const bool windows = platform.os == "windows";
+  MarkerValues values = {{"os_name", windows ? "nt" : "posix"},
+                         {"sys_platform", windows ? "win32" : "linux"},
+                         {"platform_system", windows ? "Windows" : "Linux"},
+                         {"implementation_name", "cpython"},
+                         {"platform_python_implementation", "CPython"},
+                         {"extra", ""}};
+  const std::string& cpu = platform.cpu;
+  if (!cpu.empty()) values["platform_machine"] = cpu;
+  if (windows && cpu == "x86_64") values["platform_machine"] = "AMD64";
+  if (windows && cpu == "aarch64") values["platform_machine"] = "ARM64";
+  if (platform.is_apples()) {
+    values["sys_platform"] = "darwin";
+    values["platform_system"] = "Darwin";
+    // A fat file runs as the Mac's own CPU, and a named Mac has Apple's.
+    if (cpu != "x86_64") values["platform_machine"] = "arm64";
+  }
+  if (python) {
+    const std::string full = formatted("{}.{}.{}", python->major, python->minor, patch);
+    values["python_version"] = formatted("{}.{}", python->major, python->minor);
+    values["python_full_version"] = full;
+    values["implementation_version"] = full;
+  }
+  return values;
+}
+
+std::optional<std::string> parse_project_name(std::string_view name) {
+  if (!is_project_name(name)) return std::nullopt;
+  return normalised_project_name(name);
 }
 
 std::string name_in_requirement(std::string_view line) {

@@ -1,6 +1,8 @@
 // A wheel's name ends in three tags: Python, ABI and platform (PEP 425). Each may be a set with
 // dots between its members, and an installer takes the wheel if it supports any one combination. It
-// goes by the name alone, and never looks at the files.
+// goes by the name alone, and never looks at the files. Of several wheels it takes the most
+// specific: first one for this platform, then one for this very Python, and then one for the newest
+// system.
 
 #include "model/wheel_tags.h"
 
@@ -41,15 +43,38 @@ std::optional<int> minor_in_tag(std::string_view tag, std::string_view prefix) {
   return minor ? std::optional(static_cast<int>(*minor)) : std::nullopt;
 }
 
-bool python_takes(const PythonAbi& python, std::string_view tag, std::string_view abi) {
+/// Its place in the order cp312-cp312, cp312-abi3, cp312-none, cp311-abi3, py312, py3, py311. Empty
+/// where that Python does not take it.
+std::optional<int> rank_python_tag(const PythonAbi& python, std::string_view tag,
+                                   std::string_view abi) {
+  constexpr int kAnyImplementation = 10'000;
   const int own = python.version.minor;
   const auto cpython = minor_in_tag(tag, "cp3");
-  if (abi == "none")
-    return tag == "py3" || cpython == own || minor_in_tag(tag, "py3").value_or(own + 1) <= own;
-  if (abi == (python.is_free_threaded ? "abi3t" : "abi3")) return cpython && *cpython <= own;
+  if (abi == "none") {
+    if (cpython == own) return 2;
+    if (tag == "py3") return kAnyImplementation + 1;
+    const int age = own - minor_in_tag(tag, "py3").value_or(own + 1);
+    return age < 0 ? std::nullopt : std::optional(kAnyImplementation + (2 * age));
+  }
+  if (!cpython || *cpython > own) return std::nullopt;
+  if (abi == (python.is_free_threaded ? "abi3t" : "abi3")) return 1 + (2 * (own - *cpython));
   // Up to 3.7 the ABI's name also said that pymalloc is in use.
-  return cpython == own &&
-         abi == formatted("cp3{}{}{}", own, own < 8 ? "m" : "", python.is_free_threaded ? "t" : "");
+  const bool is_exact = cpython == own && abi == formatted("cp3{}{}{}", own, own < 8 ? "m" : "",
+                                                           python.is_free_threaded ? "t" : "");
+  return is_exact ? std::optional(0) : std::nullopt;
+}
+
+/// The best among all the combinations.
+std::optional<int> rank_python_tags(const PythonAbi& python, const std::vector<std::string>& tags,
+                                    const std::vector<std::string>& abis) {
+  std::optional<int> best;
+  for (const std::string& tag : tags) {
+    for (const std::string& abi : abis) {
+      const auto rank = rank_python_tag(python, tag, abi);
+      if (rank && (!best || *rank < *best)) best = rank;
+    }
+  }
+  return best;
 }
 
 }  // namespace
@@ -63,7 +88,7 @@ WheelPlatform WheelPlatform::parse(std::string_view tag) {
   if (consume_prefix(tag, "linux_")) return {"linux", cpus_in_tag(tag)};
   for (const auto& [prefix, minor] : kLegacy) {
     if (consume_prefix(tag, prefix))
-      return {"linux", cpus_in_tag(tag), Libc::Glibc, Version{2, minor}};
+      return {"linux", cpus_in_tag(tag), Libc::Glibc, Version{2, minor}, true};
   }
   WheelPlatform platform{"linux"};
   if (consume_prefix(tag, "manylinux_")) {
@@ -104,13 +129,21 @@ std::string WheelPlatform::text() const {
 }
 
 std::optional<WheelTags> WheelTags::of_file(std::string_view path) {
-  const std::string name = lower(base_name(path));
+  return of_name(base_name(path));
+}
+
+std::optional<WheelTags> WheelTags::of_name(std::string_view file_name) {
+  const std::string name = lower(file_name);
   std::string_view stem = name;
   if (!consume_suffix(stem, ".whl")) return std::nullopt;
   // A browser names a second download "... (1).whl".
   const auto fields = split(stem.substr(0, stem.find_first_of(" (")), "-");
   if (fields.size() != 5 && fields.size() != 6) return std::nullopt;
   WheelTags tags;
+  if (fields.size() == 6) {
+    const std::string_view number = fields[2].substr(0, fields[2].find_first_not_of("0123456789"));
+    tags.build.emplace(parse_number(number).value_or(0), fields[2].substr(number.size()));
+  }
   for (const auto tag : split(fields[fields.size() - 3], ".")) tags.pythons.emplace_back(tag);
   for (const auto tag : split(fields[fields.size() - 2], ".")) tags.abis.emplace_back(tag);
   for (const auto tag : split(fields.back(), "."))
@@ -130,10 +163,23 @@ bool WheelTags::fits_platform(const HostInfo& host) const {
 }
 
 bool WheelTags::fits_python(const PythonAbi& python) const {
-  return std::ranges::any_of(pythons, [&](const std::string& tag) {
-    return std::ranges::any_of(
-        abis, [&](const std::string& abi) { return python_takes(python, tag, abi); });
-  });
+  return rank_python_tags(python, pythons, abis).has_value();
+}
+
+std::optional<WheelTags::Rank> WheelTags::rank(const HostInfo& host,
+                                               const PythonAbi& python) const {
+  std::optional<Rank> best;
+  for (const WheelPlatform& platform : platforms) {
+    const bool is_pure = platform.os.empty();
+    if (!platform.fits(host) || (is_pure && !contains(abis, "none"))) continue;
+    const auto by_python = rank_python_tags(python, pythons, abis);
+    if (!by_python) break;
+    const Version least = platform.least.value_or(Version{});
+    const Rank rank = {is_pure ? 1 : 0, *by_python, -least.major, -least.minor,
+                       platform.is_old_spelling || platform.cpus.size() > 1 ? 1 : 0};
+    if (!best || rank < *best) best = rank;
+  }
+  return best;
 }
 
 std::string WheelTags::describe_pythons() const {

@@ -24,31 +24,6 @@
 namespace willrun {
 namespace {
 
-/// What is not known is left out, so that a marker which asks for it has no answer.
-MarkerValues marker_values(const PythonEnvironment& environment) {
-  const bool windows = environment.install.windows;
-  MarkerValues values = {{"os_name", windows ? "nt" : "posix"},
-                         {"sys_platform", windows ? "win32" : "linux"},
-                         {"platform_system", windows ? "Windows" : "Linux"},
-                         {"implementation_name", "cpython"},
-                         {"platform_python_implementation", "CPython"},
-                         {"extra", ""}};
-  const std::string& cpu = environment.platform.cpu;
-  if (!cpu.empty()) values["platform_machine"] = cpu;
-  if (!cpu.empty() && windows) values["platform_machine"] = cpu == "x86_64" ? "AMD64" : "ARM64";
-  if (environment.platform.is_apples()) {
-    values["sys_platform"] = "darwin";
-    values["platform_system"] = "Darwin";
-    // A fat file runs as the Mac's own CPU, and a named Mac has Apple's.
-    if (cpu != "x86_64") values["platform_machine"] = "arm64";
-  }
-  if (const auto& version = environment.install.version) {
-    values["python_version"] = version->text();
-    values["python_full_version"] = version->text() + ".99";
-  }
-  return values;
-}
-
 using Extras = std::map<std::string, std::vector<PackageRequirement*>>;
 
 /// Marks the requirements that always apply, and returns the others by the extra that brings them.
@@ -155,7 +130,9 @@ std::optional<PinRisk> risk_of(const Package& package, const Package& other,
 }  // namespace
 
 void weigh_requirements(PythonEnvironment& environment) {
-  MarkerValues values = marker_values(environment);
+  Platform platform = environment.platform;
+  if (!platform.is_apples()) platform.os = environment.install.windows ? "windows" : "linux";
+  MarkerValues values = marker_values(platform, environment.install.version);
   std::map<std::string, Extras> extras;
   for (Package& package : environment.packages)
     extras[package.name] = sort_by_extra(package, values);

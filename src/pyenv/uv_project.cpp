@@ -1,10 +1,10 @@
-// uv writes its lock file in one layout. The project is the package whose source is ".", and its
-// dependencies follow, one on each line.
-
 #include "pyenv/uv_project.h"
 
+#include "base/encoding.h"
+#include "base/error.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "lock/lock_file.h"
 
 namespace willrun {
 
@@ -13,14 +13,12 @@ std::optional<UvProject> find_uv_project(const FileTree& files, const std::strin
   UvProject project{parent_path(prefix)};
   const std::string path = join_path(project.folder, "uv.lock");
   if (base_name(prefix) != ".venv" || !files.exists(path)) return std::nullopt;
-  const std::string lock = files.read_text(path, kLargestLock);
-  bool is_own = false;
-  for (std::string_view line : split(lock, "\r\n")) {
-    if (line.starts_with('[')) is_own = false;
-    if (matches_pattern(line, "source = { * = \".\" }")) is_own = true;
-    line = trim(line);
-    if (is_own && consume_prefix(line, "{ name = \""))
-      project.dependencies.emplace_back(line.substr(0, line.find('"')));
+  const std::string lock = decode_text(files.read_text(path, kLargestLock));
+  try {
+    project.dependencies = LockFile(LockFormat::Uv, lock, {}).project_dependencies();
+  } catch (const Error&) {
+    // The environment is what is being judged, and it is the project's all the same.
+    return project;
   }
   return project;
 }

@@ -1,0 +1,81 @@
+#include "lock/lock_file.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "lock/contents.h"
+#include "lock/plan.h"
+
+namespace willrun {
+namespace {
+
+/// The keys before the first table, if it is TOML.
+std::set<std::string_view> top_keys_in(std::string_view front) {
+  std::set<std::string_view> keys;
+  for (std::string_view line : split(front, "\r\n")) {
+    line = trim(line);
+    if (line.starts_with('[')) break;
+    if (const size_t end = line.find('='); end != std::string_view::npos)
+      keys.insert(trim(line.substr(0, end)));
+  }
+  return keys;
+}
+
+LockContents read_lock_contents(LockFormat format, std::string_view text,
+                                const LockSurroundings& surroundings) {
+  if (trim(text).empty()) throw Error("it is empty");
+  if (format == LockFormat::PipReport)
+    return read_pip_report(read_json_document(text), surroundings);
+  const LockValue document = read_toml_document(text);
+  return format == LockFormat::Uv ? read_uv_lock(document, surroundings)
+                                  : read_pylock(document, surroundings);
+}
+
+}  // namespace
+
+std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view front) {
+  const std::string name = lower(base_name(path));
+  if (name == "uv.lock" || name.ends_with(".py.lock")) return LockFormat::Uv;
+  if (name == "pylock.toml" || matches_pattern(name, "pylock.*.toml")) return LockFormat::Pylock;
+  consume_prefix(front, "\xef\xbb\xbf");
+  // An archive that is not compressed may show the text of a lock inside it.
+  if (front.find('\0') != std::string_view::npos) return std::nullopt;
+  if (trim(front).starts_with('{')) {
+    const auto has = [&](std::string_view key) {
+      return front.find(key) != std::string_view::npos;
+    };
+    const bool is_report =
+        has("\"install\"") && (has("\"pip_version\"") || has("\"download_info\""));
+    return is_report ? std::optional(LockFormat::PipReport) : std::nullopt;
+  }
+  const std::set<std::string_view> keys = top_keys_in(front);
+  if (keys.contains("lock-version")) return LockFormat::Pylock;
+  if (keys.contains("version") && keys.contains("requires-python")) return LockFormat::Uv;
+  return std::nullopt;
+}
+
+LockFile::LockFile(LockFormat format, std::string_view text, const LockSurroundings& surroundings)
+    : contents_(
+          std::make_shared<const LockContents>(read_lock_contents(format, text, surroundings))) {}
+
+LockFormat LockFile::format() const { return contents_->format; }
+
+std::vector<std::string> LockFile::project_dependencies() const {
+  std::vector<std::string> names;
+  for (const LockEntry& entry : contents_->entries) {
+    if (!entry.is_own || contents_->project.empty() || entry.package.name != contents_->project)
+      continue;
+    names = entry.package.dependencies;
+    for (const LockEdge& edge : entry.edges)
+      names.push_back(contents_->entries[edge.entry].package.name);
+  }
+  return names;
+}
+
+InstallPlan LockFile::plan_for(const HostInfo& host, const LockChoice& choice,
+                               std::optional<PythonAbi> likely_python) const {
+  return plan_install(*contents_, host, choice, likely_python);
+}
+
+}  // namespace willrun
