@@ -8,6 +8,7 @@
 #include "app/image_check.h"
 #include "base/format.h"
 #include "base/paths.h"
+#include "base/without_login.h"
 #include "cache/facts_cache.h"
 #include "fs/archive/tar.h"
 #include "fs/memory_tree.h"

@@ -4,8 +4,8 @@
 
 #include "app/image_check.h"
 #include "base/error.h"
+#include "base/without_login.h"
 #include "fs/disk.h"
-#include "image/reference.h"
 #include "pyenv/install.h"
 
 namespace willrun {

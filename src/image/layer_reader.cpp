@@ -9,39 +9,12 @@
 #include "formats/file_type.h"
 #include "io/decoder.h"
 #include "io/forward_source.h"
+#include "io/hashing_source.h"
 #include "io/sha256.h"
 #include "pyenv/retention.h"
 
 namespace willrun {
 namespace {
-
-/// Hashes another source's bytes as they are fetched, which must be without gaps.
-class HashingSource final : public Source {
- public:
-  HashingSource(Source& source, Sha256& hash)
-      : Source(source.budget()), source_(&source), hash_(&hash) {}
-
-  uint64_t size() override { return source_->size(); }
-
-  std::string_view fetch(uint64_t offset, size_t least, size_t useful) override {
-    const std::string_view bytes = source_->fetch(offset, least, useful);
-    if (offset + bytes.size() > hashed_) {
-      hash_->add(bytes.substr(hashed_ - offset));
-      hashed_ = offset + bytes.size();
-    }
-    return bytes;
-  }
-
-  /// A decoder leaves what follows its stream.
-  void hash_rest() {
-    while (!chunk({hashed_, kUnlimited - hashed_}).empty()) continue;
-  }
-
- private:
-  Source* source_;
-  Sha256* hash_;
-  uint64_t hashed_ = 0;
-};
 
 class Copier final : public Decoder {
  public:
@@ -101,6 +74,7 @@ std::shared_ptr<LayerFacts> read_layer(Source& blob, DigestOf hashed, const Cata
   const auto read = [&](std::span<char> out) {
     const size_t length = decoder->read(out);
     if (hashed == DigestOf::Unpacked) hash.add({out.data(), length});
+    // A decoder leaves what follows its stream.
     if (length == 0 && hashed == DigestOf::Stored) hashing.hash_rest();
     return length;
   };

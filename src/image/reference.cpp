@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/text.h"
+#include "image/manifest.h"
 #include "net/url.h"
 
 namespace willrun {
@@ -89,22 +90,8 @@ ImageReference ImageReference::parse(std::string_view text) {
   return reference;
 }
 
-bool ImageReference::is_digest(std::string_view text) {
-  return consume_prefix(text, "sha256:") && text.size() == 64 &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
-
 std::string ImageReference::server() const {
   return registry == kDockerHub ? std::string(kDockerHubServer) : registry;
-}
-
-std::string without_login(std::string_view path) {
-  std::string_view name = path;
-  if (!consume_prefix(name, "docker://")) return std::string(path);
-  const size_t slash = name.rfind('/');
-  const size_t at = slash == std::string_view::npos ? slash : name.rfind('@', slash);
-  if (at == std::string_view::npos) return std::string(path);
-  return formatted("docker://***{}", name.substr(at));
 }
 
 std::string canonical_registry(std::string_view server) {

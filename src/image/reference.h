@@ -17,16 +17,9 @@ struct ImageReference {
   /// [HOST[:PORT]/]NAME[:TAG][@DIGEST]. Throws Error, which does not quote `text`.
   static ImageReference parse(std::string_view text);
 
-  /// "sha256:" and 64 hex digits in lower case.
-  static bool is_digest(std::string_view text);
-
   /// The server that answers for the registry.
   [[nodiscard]] std::string server() const;
 };
-
-/// A path as an error may show it: a docker:// name loses any "user:password@" that was typed in
-/// it.
-std::string without_login(std::string_view path);
 
 /// One name for each registry, since Docker Hub has several.
 std::string canonical_registry(std::string_view server);

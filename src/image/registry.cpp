@@ -1,6 +1,7 @@
 #include "image/registry.h"
 
 #include "base/error.h"
+#include "image/manifest.h"
 #include "image/reference.h"
 #include "image/registry_session.h"
 #include "net/download.h"
@@ -34,7 +35,7 @@ class RegistryStore final : public BlobStore {
 
  private:
   static const std::string& digest_for_url(const Descriptor& content) {
-    if (!ImageReference::is_digest(content.digest))
+    if (!is_digest(content.digest))
       throw Error("a manifest holds a digest that is not sha256: and 64 hex digits");
     return content.digest;
   }

@@ -17,6 +17,7 @@
 #include "base/format.h"
 #include "base/json_document.h"
 #include "base/text.h"
+#include "image/manifest.h"
 
 namespace willrun {
 namespace {
@@ -87,7 +88,7 @@ HttpResponse RegistrySession::get(Kind kind, const std::string& name,
     if (status == 404) {
       const std::string_view noun = kind == Kind::Blob ? "blob" : "image";
       throw Error(formatted("the registry has no {} {}{}{} ({})", noun, reference_.repository,
-                            ImageReference::is_digest(name) ? "@" : ":", name, refusal));
+                            is_digest(name) ? "@" : ":", name, refusal));
     }
     throw Error(status == 429 ? formatted("too many requests ({})", refusal) : refusal);
   }

@@ -44,6 +44,7 @@ std::string curl_configuration(const CurlSettings& settings, const HttpRequest& 
   for (const std::string& header : request.headers) text += curl_option("header", header);
   if (!request.authorization.empty())
     text += curl_option("header", "Authorization: " + request.authorization);
+  if (!request.netrc.empty()) text += "netrc-optional\n" + curl_option("netrc-file", request.netrc);
   if (request.form) text += curl_option("data-raw", *request.form);
   return text;
 }

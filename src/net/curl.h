@@ -20,6 +20,7 @@ struct HttpRequest {
   Url url;
   std::vector<std::string> headers;  // "Name: value"; none of them secret
   std::string authorization;         // the header's value, for this URL's origin alone
+  std::string netrc;                 // a file of logins, also for this origin alone
   std::optional<std::string> form;   // makes it a POST, also for this origin alone
 };
 

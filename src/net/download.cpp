@@ -16,11 +16,13 @@ namespace {
 
 class Download final : public Source {
  public:
-  Download(RequestFile request, uint64_t size, std::function<void(uint64_t)> on_read)
+  Download(RequestFile request, uint64_t size, std::function<void(uint64_t)> on_read,
+           DownloadPlan plan)
       : Source(std::make_shared<ReadBudget>(size)),
         request_(std::move(request)),
         size_(size),
-        on_read_(std::move(on_read)) {}
+        on_read_(std::move(on_read)),
+        plan_(std::move(plan)) {}
 
   uint64_t size() override { return size_; }
   [[nodiscard]] uint64_t lookback() const override { return 0; }
@@ -58,22 +60,39 @@ class Download final : public Source {
     if (buffer_.size() < room) buffer_.resize(room);
 
     while (held_.size < least) {
-      const size_t length = receive(held_.end(), {&buffer_[held_.size], room - held_.size});
+      const std::span<char> out(&buffer_[held_.size], room - held_.size);
+      if (held_.end() >= tail_offset()) {
+        held_.size += plan_.tail.copy(out.data(), out.size(), held_.end() - tail_offset());
+        continue;
+      }
+      const size_t length = receive(held_.end(), out);
       held_.size += length;
       if (on_read_) on_read_(length);
+      if (position_ >= end_) response_.reset();
     }
-    if (held_.end() == size_) response_.reset();
+  }
+
+  [[nodiscard]] uint64_t tail_offset() const { return size_ - plan_.tail.size(); }
+
+  /// Where a request that starts at `offset` should end.
+  [[nodiscard]] uint64_t planned_end(uint64_t offset) const {
+    if (plan_.runs.empty()) return tail_offset();
+    const auto run = std::ranges::upper_bound(plan_.runs, offset, {}, &Extent::end);
+    const bool is_planned = run != plan_.runs.end() && run->offset <= offset;
+    return std::min(is_planned ? run->end() : offset + kWorthwhileBytes, tail_offset());
   }
 
   /// Some bytes from `offset`, over as many connections as that takes.
   size_t receive(uint64_t offset, std::span<char> out) {
-    if (offset < position_ || offset - position_ > kLongestSkip) response_.reset();
+    if (offset < position_ || offset >= end_ || offset - position_ > kLongestSkip)
+      response_.reset();
     while (true) {
       HttpResponse& response = response_ ? *response_ : connect(offset);
       try {
         while (position_ < offset)
           advance(response, out.first(std::min<uint64_t>(out.size(), offset - position_)));
-        const size_t length = advance(response, out);
+        const size_t length =
+            advance(response, out.first(std::min<uint64_t>(out.size(), end_ - offset)));
         gained_ += length;
         return length;
       } catch (const NetworkError& error) {
@@ -86,7 +105,12 @@ class Download final : public Source {
 
   HttpResponse& connect(uint64_t offset) {
     std::vector<std::string> headers;
-    if (offset > 0) headers.push_back(formatted("Range: bytes={}-", offset));
+    end_ = planned_end(offset);
+    if (end_ < size_) {
+      headers.push_back(formatted("Range: bytes={}-{}", offset, end_ - 1));
+    } else if (offset > 0) {
+      headers.push_back(formatted("Range: bytes={}-", offset));
+    }
     HttpResponse response = request_(headers);
     // A server that ignores the range starts again at 0, and what we have had is passed over.
     const std::optional<ContentRange> range = response.head().range();
@@ -97,6 +121,7 @@ class Download final : public Source {
                             response.url().server(), total, size_));
     }
     position_ = range->offset;
+    if (response.status() == 200) end_ = tail_offset();
     return response_.emplace(std::move(response));
   }
 
@@ -124,6 +149,7 @@ class Download final : public Source {
   RequestFile request_;
   uint64_t size_;
   std::function<void(uint64_t)> on_read_;
+  DownloadPlan plan_;
 
   std::string buffer_;
   Extent held_;                 // what the buffer's front holds
@@ -131,6 +157,7 @@ class Download final : public Source {
 
   std::optional<HttpResponse> response_;
   uint64_t position_ = 0;  // of the response's next byte
+  uint64_t end_ = 0;       // of what is wanted of the response
   uint64_t gained_ = 0;    // new bytes since the last failure
   Backoff backoff_;
   bool has_stalled_ = false;
@@ -139,8 +166,8 @@ class Download final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> open_download(RequestFile request, uint64_t size,
-                                      std::function<void(uint64_t)> on_read) {
-  return std::make_unique<Download>(std::move(request), size, std::move(on_read));
+                                      std::function<void(uint64_t)> on_read, DownloadPlan plan) {
+  return std::make_unique<Download>(std::move(request), size, std::move(on_read), std::move(plan));
 }
 
 }  // namespace willrun

@@ -87,6 +87,7 @@ HttpResponse HttpClient::follow(HttpRequest request) const {
     if (!next.has_origin_of(request.url)) {
       if (request.form) throw Error(formatted("{} redirects a login to {}", server, next.server()));
       request.authorization.clear();
+      request.netrc.clear();
     }
     request.url = std::move(next);
   }

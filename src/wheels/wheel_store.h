@@ -38,7 +38,7 @@ class WheelStore {
   std::vector<SiteWheel> provide(std::span<const WheelFile> wheels);
 
   /// The names of the wheels whose Python sources were opened, and could not be had without a
-  /// download.
+  /// download. This and the next tell of what has happened since the last `provide`.
   [[nodiscard]] std::vector<std::string> lacked_sources() const;
   /// Throws the first error that fetching such sources met, since their readers take a file that
   /// cannot be opened for an empty one.

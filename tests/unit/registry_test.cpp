@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "base/without_login.h"
 #include "image/credentials.h"
 #include "image/reference.h"
 
