@@ -101,7 +101,8 @@ set(pinned_toml https://github.com/marzer/tomlplusplus/archive/refs/tags/v3.4.0.
 set(pinned_xsimd https://github.com/xtensor-stack/xsimd/archive/14.2.0.tar.gz
     21e841ab684b05331e81e7f782431753a029ef7b7d9d6d3ddab837e7782a40ee include)
 set(pinned_zstd https://github.com/facebook/zstd/archive/v1.5.7.tar.gz
-    37d7284556b20954e56e1ca85b80226768902e2edabd3b649e9e72c0c9012ee3 lib common/*.c decompress/*.c)
+    37d7284556b20954e56e1ca85b80226768902e2edabd3b649e9e72c0c9012ee3 lib common/*.c
+    compress/*.c decompress/*.c)
 set(pinned_lz4 https://github.com/lz4/lz4/archive/v1.10.0.tar.gz
     537512904744b35e232912055ccf8ec66d768639ff3abe5788d90d792ec5f48b lib lz4.c)
 set(pinned_yaml https://github.com/yaml/libyaml/archive/0.2.5.tar.gz

@@ -101,7 +101,9 @@ file(GLOB_RECURSE readers CONFIGURE_DEPENDS formats/*)
 list(APPEND readers fs/archive/tar.cpp fs/retention.cpp image/layer_facts.cpp image/layer_reader.cpp
   cache/summary_coding.cpp cache/facts_cache.cpp model/artifact.h model/host.h model/cpu.h
   model/target.h cache/fields.h pyenv/retention.cpp pyenv/binary_strings.cpp
-  wheels/wheel_members.cpp)
+  cache/blocks.cpp cache/stand_ins.cpp loader/library_summary.cpp pyenv/cpu_choice.cpp
+  pyenv/package_files.cpp pyenv/python_source.cpp pyenv/source_summary.cpp wheels/wheel_entry.cpp
+  wheels/wheel_members.cpp wheels/wheel_members.h wheels/wheel_reader.cpp)
 add_custom_command(
   OUTPUT reader_version.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/reader_version.cpp "-DFILES=${readers}"

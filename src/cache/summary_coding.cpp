@@ -40,11 +40,20 @@ auto members_of(StringsSummary& it) {
   return std::tie(it.file, it.damage, it.strings, it.compiler_release);
 }
 
+auto members_of(HostLayout& it) {
+  return std::tie(it.kind, it.platform, it.soname, it.needed, it.delayed, it.rpath, it.runpath,
+                  it.skips_default_folders, it.binds_now, it.is_program, it.interpreter,
+                  it.host_needs);
+}
+
+auto members_of(LibraryHeaders& it) { return std::tie(it.type, it.layout, it.damage); }
+
 // Tables are indexed by these, so a value past the last is refused.
 auto last_of(Vendor /*any*/) { return kVendors.back(); }
 auto last_of(ImageKind /*any*/) { return ImageKind::Unknown; }
 auto last_of(Placement /*any*/) { return Placement::Data; }
 auto last_of(FileKind /*any*/) { return FileKind::DeviceCode; }
+auto last_of(FileType /*any*/) { return FileType::Other; }
 auto last_of(HostNeed::Kind /*any*/) { return HostNeed::Kind::MacOs; }
 auto last_of(CpuFeature /*any*/) { return CpuFeature::Lse; }
 
@@ -97,11 +106,28 @@ std::string encode_summary(const FileSummary& summary) {
 
 std::shared_ptr<const FileSummary> decode_summary(std::string_view bytes) try {
   auto summary = std::make_shared<StringsSummary>();
-  FieldReader fields(bytes);
-  decode_into(fields, *summary);
+  decode_summary(bytes, *summary);
   return summary;
 } catch (const Error&) {
   throw Error("what the cache holds of it is damaged; willrun cache --clear mends that");
+}
+
+void decode_summary(std::string_view bytes, StringsSummary& summary) {
+  FieldReader fields(bytes);
+  decode_into(fields, summary);
+}
+
+std::string encode_headers(LibraryHeaders headers) {
+  std::string bytes;
+  encode_into(bytes, headers);
+  return bytes;
+}
+
+LibraryHeaders decode_headers(std::string_view bytes) {
+  LibraryHeaders headers;
+  FieldReader fields(bytes);
+  decode_into(fields, headers);
+  return headers;
 }
 
 }  // namespace willrun

@@ -7,7 +7,6 @@
 #include "catalog/gpu_files.h"
 #include "formats/code/cpu_needs.h"
 #include "formats/content_reader.h"
-#include "formats/object/coff.h"
 #include "formats/object/elf.h"
 #include "formats/side_kernels.h"
 
@@ -16,14 +15,14 @@ namespace {
 
 void read_headers(Library& library) {
   try {
-    const auto bytes = library.files->open(library.path);
-    Source& source = *bytes;
-    library.type = identify(source).type;
-    std::optional<HostLayout> layout = read_host_layout(source, library.type);
-    if (!layout)
-      throw Error(library.size == 0 ? "it is empty" : "it is named as a library but is not one");
-    library.layout = std::move(*layout);
-    library.layout.sections = {};
+    library.summary =
+        std::dynamic_pointer_cast<const LibrarySummary>(library.files->summary(library.path));
+    LibraryHeaders headers = library.summary
+                                 ? library.summary->headers()
+                                 : read_library_headers(*library.files->open(library.path));
+    library.type = headers.type;
+    library.layout = std::move(headers.layout);
+    library.damage = std::move(headers.damage);
   } catch (const Error& error) {
     library.damage = error.what();
   }
@@ -31,12 +30,9 @@ void read_headers(Library& library) {
 
 /// Returns false where they cannot be read.
 bool read_symbols(const Library& library, SymbolSink& sink) {
-  if (library.layout.platform.is_apples()) return false;
   try {
-    const auto source = library.files->open(library.path);
-    if (!library.is_windows()) return read_elf_symbols(*source, sink);
-    read_coff_symbols(*source, sink);
-    return true;
+    if (library.summary) return library.summary->read_symbols(sink);
+    return read_library_symbols(*library.files->open(library.path), library.layout.platform, sink);
   } catch (const Error&) {
     return false;
   }
@@ -57,7 +53,7 @@ bool Library::may_bind_lazily(const std::string& symbol) {
   if (layout.binds_now) return false;
   if (!lazy_symbols) {
     try {
-      lazy_symbols = read_elf_lazy_symbols(*files->open(path));
+      lazy_symbols = summary ? summary->lazy_symbols() : read_elf_lazy_symbols(*files->open(path));
     } catch (const Error&) {
       lazy_symbols.emplace();
     }

@@ -12,6 +12,7 @@
 #include "formats/binary_reader.h"
 #include "formats/object/layout.h"
 #include "fs/target.h"
+#include "loader/library_summary.h"
 #include "loader/symbol_table.h"
 
 namespace willrun {
@@ -44,6 +45,7 @@ struct Library {
   std::string damage;  // why it cannot be read
   FileType type = FileType::Other;
   HostLayout layout;
+  std::shared_ptr<const LibrarySummary> summary;  // if the file itself was not kept
   std::shared_ptr<const BinaryFile> content;
   std::optional<GpuEvidence> gpu_evidence;
   std::unique_ptr<SymbolTable> symbols;

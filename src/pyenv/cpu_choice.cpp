@@ -12,19 +12,24 @@ namespace {
 bool may_test_cpu(const PackageTree& tree) {
   constexpr size_t kMostBytes = 32U << 20U;
   constexpr size_t kCostOfOpening = 4096;
-  constexpr std::array kSigns = {"avx",         "sse4",       "cpuinfo",  "cpuid",
-                                 "cpu_feature", "cpufeature", "archspec", "processorfeature"};
   size_t spent = 0;
   return std::ranges::any_of(*tree.sources, [&](const std::string& path) {
-    const std::string text = lower(tree.read(path));
-    spent += text.size() + kCostOfOpening;
-    return spent > kMostBytes || std::ranges::any_of(kSigns, [&](const char* sign) {
-             return text.find(sign) != std::string::npos;
-           });
+    const auto summary = tree.summary ? tree.summary(path) : nullptr;
+    const std::string text = summary ? "" : tree.read(path);
+    spent += (summary ? summary->digest.size : text.size()) + kCostOfOpening;
+    return spent > kMostBytes || (summary ? summary->digest.may_test_cpu : names_cpu_test(text));
   });
 }
 
 }  // namespace
+
+bool names_cpu_test(std::string_view source) {
+  constexpr std::array kSigns = {"avx",         "sse4",       "cpuinfo",  "cpuid",
+                                 "cpu_feature", "cpufeature", "archspec", "processorfeature"};
+  const std::string text = lower(source);
+  return std::ranges::any_of(
+      kSigns, [&](const char* sign) { return text.find(sign) != std::string::npos; });
+}
 
 bool crashes_whichever_is_imported(const std::vector<const BinaryFile*>& modules,
                                    const PackageTree& tree) {

@@ -13,4 +13,7 @@ namespace willrun {
 bool crashes_whichever_is_imported(const std::vector<const BinaryFile*>& modules,
                                    const PackageTree& tree);
 
+/// Whether a Python source has a word that a test of the CPU would use.
+bool names_cpu_test(std::string_view source);
+
 }  // namespace willrun

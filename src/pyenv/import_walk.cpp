@@ -130,10 +130,18 @@ class ImportWalk {
   }
 
   void visit(const std::string& path, Reach reach) {
+    if (const auto summary = tree_->summary ? tree_->summary(path) : nullptr) {
+      follow(summary->digest.scan, summary->digest.size, path, reach);
+      return;
+    }
     std::string text = tree_->read(path);
     if (line_end_of(text) == '\r') std::ranges::replace(text, '\r', '\n');
-    spent_ += (text.size() + kLeastCost) * (tree_->is_skimmed ? 3 : 1);
-    const PythonSource source = scan_python(text);
+    follow(scan_python(text), text.size(), path, reach);
+  }
+
+  /// SourceDigester must keep each string that can make a difference here.
+  void follow(const PythonSource& source, size_t size, const std::string& path, Reach reach) {
+    spent_ += (size + kLeastCost) * (tree_->is_skimmed ? 3 : 1);
     bool has_ctypes = false;
     for (const Import& each : source.imports) {
       has_ctypes = has_ctypes || each.module == "ctypes";

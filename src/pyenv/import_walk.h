@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "pyenv/python_source.h"
+#include "pyenv/source_summary.h"
 
 namespace willrun {
 
@@ -17,6 +19,8 @@ struct PackageTree {
   std::vector<std::string> binaries;
   std::function<std::string(const std::string& source)> read;
   bool is_skimmed = false;  // a third as much is read
+  /// Where it is set and gives one, that stands in for the source.
+  std::function<std::shared_ptr<const SourceSummary>(const std::string& source)> summary;
 };
 
 struct BinaryReach {

@@ -103,7 +103,8 @@ std::vector<std::string> source_folders(const FileTree& files, const std::string
   return folders;
 }
 
-/// Most lines are of headers, data and compiled Python, and an environment has 100,000.
+}  // namespace
+
 bool may_be_of_interest(std::string_view line) {
   if (line.starts_with('"')) return true;
   const std::string_view path = line.substr(0, line.find(','));
@@ -115,8 +116,6 @@ bool may_be_of_interest(std::string_view line) {
            return each.back() == path.back() && path.ends_with(each);
          });
 }
-
-}  // namespace
 
 RecordedFile* add_package_file(Package& package, const std::string& root, std::string_view path) {
   if (path.ends_with(".py")) {

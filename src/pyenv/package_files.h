@@ -14,4 +14,8 @@ void read_package_files(const FileTree& files, const std::string& info, Package&
 /// Puts a file into the list that it belongs in, if there is one. Returns it if it is a library.
 RecordedFile* add_package_file(Package& package, const std::string& root, std::string_view path);
 
+/// Of a line of RECORD. Most are of headers, data and compiled Python, and an environment has
+/// 100,000.
+bool may_be_of_interest(std::string_view line);
+
 }  // namespace willrun

@@ -44,6 +44,10 @@ PackageTree tree_of(const FileTree& files, const Package& package) {
   tree.read = [&](const std::string& path) {
     return files.read_text(join_path(package.source_root, path));
   };
+  tree.summary = [&](const std::string& path) {
+    return std::dynamic_pointer_cast<const SourceSummary>(
+        files.summary(join_path(package.source_root, path)));
+  };
   for (const RecordedFile& file : package.libraries)
     tree.binaries.push_back(relative_path(file.path, package.source_root));
   return tree;

@@ -16,6 +16,7 @@
 #include "pyenv/compile_tools.h"
 #include "pyenv/known/triton.h"
 #include "pyenv/requirements.h"
+#include "pyenv/source_summary.h"
 
 namespace willrun {
 namespace {
@@ -32,12 +33,10 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kLaunchCa
 /// The text of those of its sources that are named after a GPU interface and call into C.
 std::string read_bindings(const FileTree& files, const Package& package) {
   constexpr size_t kMostBytes = 2U << 20U;
-  constexpr std::array kNames = {"*cuda*", "hip.py", "*opencl*", "*vulkan*"};
   std::string all;
   size_t left = kMostBytes;
   for (const std::string& path : package.sources) {
-    const auto names_it = [&](const char* name) { return matches_pattern(base_name(path), name); };
-    if (left == 0 || std::ranges::none_of(kNames, names_it)) continue;
+    if (left == 0 || !is_named_as_bindings(path)) continue;
     const std::string text = files.read_text(join_path(package.source_root, path), left);
     left -= std::min(left, text.size());
     if (text.find("ctypes") != std::string::npos || text.find("cffi") != std::string::npos)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "formats/file_type.h"
+#include "formats/object/layout.h"
+#include "formats/object/symbols.h"
+
+// All that the loader reads of a file, but for its GPU code.
+
+namespace willrun {
+
+struct LibraryHeaders {
+  FileType type = FileType::Other;
+  HostLayout layout;   // without its sections
+  std::string damage;  // why it cannot be read
+};
+
+LibraryHeaders read_library_headers(Source& file);
+/// Returns false where they cannot be read.
+bool read_library_symbols(Source& file, const Platform& platform, SymbolSink& sink);
+
+/// A FileSummary that is also one of these stands in for the file, which is then never opened.
+class LibrarySummary {
+ public:
+  LibrarySummary() = default;
+  virtual ~LibrarySummary() = default;
+  LibrarySummary(const LibrarySummary&) = delete;
+  LibrarySummary& operator=(const LibrarySummary&) = delete;
+  LibrarySummary(LibrarySummary&&) = delete;
+  LibrarySummary& operator=(LibrarySummary&&) = delete;
+
+  [[nodiscard]] virtual LibraryHeaders headers() const = 0;
+  virtual bool read_symbols(SymbolSink& sink) const = 0;
+  /// As `read_elf_lazy_symbols`.
+  [[nodiscard]] virtual std::set<std::string> lazy_symbols() const = 0;
+};
+
+}  // namespace willrun
