@@ -47,7 +47,7 @@ set_source_files_properties(base/format.cpp lock/toml_document.cpp PROPERTIES SK
 target_link_libraries(willrun_base PUBLIC deps::fmt deps::json Threads::Threads PRIVATE deps::utfcpp)
 target_link_libraries(willrun_io PRIVATE deps::zstd deps::lz4 deps::lzma deps::bz2 deps::inflater deps::hasher)
 target_link_libraries(willrun_formats PRIVATE deps::zydis)
-target_link_libraries(willrun_lock PRIVATE deps::toml)
+target_link_libraries(willrun_lock PRIVATE deps::toml deps::utfcpp)
 target_link_libraries(willrun_ops PRIVATE deps::yaml)
 target_sources(willrun_io PRIVATE io/inflate_${inflater}.cpp io/sha256_${hasher}.cpp)
 if(WIN32)

@@ -82,7 +82,7 @@ PythonRange read_python_range(const LockValue* value) {
   return {value->text, value->line};
 }
 
-void read_lock_environments(const LockValue* list, LockContents& lock) {
+void read_lock_environments(const LockValue* list, ParsedLock& lock) {
   if (list == nullptr) return;
   for (const LockValue& each : list->as_list())
     lock.environments.push_back(read_lock_marker(&each));

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "lock/contents.h"
 #include "lock/document.h"
+#include "lock/parsed_lock.h"
 
 // The fields that the formats share. Each function throws Error for a malformed one.
 
@@ -24,7 +24,7 @@ LockEntry read_lock_entry(const LockValue& table);
 /// Each takes null for a field that is absent.
 std::string read_lock_marker(const LockValue* value);
 PythonRange read_python_range(const LockValue* value);
-void read_lock_environments(const LockValue* list, LockContents& lock);
+void read_lock_environments(const LockValue* list, ParsedLock& lock);
 
 /// Throws unless it is "1" or "1.N".
 void check_lock_version(const LockValue& version, std::string_view what);

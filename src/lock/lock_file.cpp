@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "lock/contents.h"
+#include "lock/parsed_lock.h"
 #include "lock/plan.h"
 
 namespace willrun {
@@ -22,8 +22,8 @@ std::set<std::string_view> top_keys_in(std::string_view front) {
   return keys;
 }
 
-LockContents read_lock_contents(LockFormat format, std::string_view text,
-                                const LockSurroundings& surroundings) {
+ParsedLock parse_lock(LockFormat format, std::string_view text,
+                      const LockSurroundings& surroundings) {
   if (trim(text).empty()) throw Error("it is empty");
   if (format == LockFormat::PipReport)
     return read_pip_report(read_json_document(text), surroundings);
@@ -56,26 +56,24 @@ std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view
 }
 
 LockFile::LockFile(LockFormat format, std::string_view text, const LockSurroundings& surroundings)
-    : contents_(
-          std::make_shared<const LockContents>(read_lock_contents(format, text, surroundings))) {}
+    : lock_(std::make_shared<const ParsedLock>(parse_lock(format, text, surroundings))) {}
 
-LockFormat LockFile::format() const { return contents_->format; }
+LockFormat LockFile::format() const { return lock_->format; }
 
 std::vector<std::string> LockFile::project_dependencies() const {
   std::vector<std::string> names;
-  for (const LockEntry& entry : contents_->entries) {
-    if (!entry.is_own || contents_->project.empty() || entry.package.name != contents_->project)
-      continue;
+  for (const LockEntry& entry : lock_->entries) {
+    if (!entry.is_own || lock_->project.empty() || entry.package.name != lock_->project) continue;
     names = entry.package.dependencies;
     for (const LockEdge& edge : entry.edges)
-      names.push_back(contents_->entries[edge.entry].package.name);
+      names.push_back(lock_->entries[edge.entry].package.name);
   }
   return names;
 }
 
 InstallPlan LockFile::plan_for(const HostInfo& host, const LockChoice& choice,
                                std::optional<PythonAbi> likely_python) const {
-  return plan_install(*contents_, host, choice, likely_python);
+  return plan_install(*lock_, host, choice, likely_python);
 }
 
 }  // namespace willrun

@@ -14,7 +14,7 @@ namespace willrun {
 /// another name, or a pipe, is recognised too.
 std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view front);
 
-struct LockContents;
+struct ParsedLock;
 
 /// What lies beside a lock. Each text may be empty.
 struct LockSurroundings {
@@ -43,7 +43,7 @@ class LockFile {
                                      std::optional<PythonAbi> likely_python = {}) const;
 
  private:
-  std::shared_ptr<const LockContents> contents_;
+  std::shared_ptr<const ParsedLock> lock_;
 };
 
 }  // namespace willrun

@@ -9,8 +9,8 @@
 #include "base/collections.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "lock/contents.h"
 #include "lock/fields.h"
+#include "lock/parsed_lock.h"
 #include "model/pep440.h"
 #include "model/pep508.h"
 
@@ -57,7 +57,7 @@ LockEntry read_pip_item(const LockValue& item, const std::string& folder) {
 }
 
 /// Follows the metadata, with the extras that the user and the packages ask for.
-void link_pip_items(std::span<const LockValue> items, MarkerValues values, LockContents& lock) {
+void link_pip_items(std::span<const LockValue> items, MarkerValues values, ParsedLock& lock) {
   constexpr size_t kMostLines = 1'000'000;
   std::map<std::string, size_t> by_name;
   std::set<std::pair<size_t, std::string>> seen;
@@ -90,11 +90,11 @@ void link_pip_items(std::span<const LockValue> items, MarkerValues values, LockC
 
 }  // namespace
 
-LockContents read_pip_report(const LockValue& document, const LockSurroundings& surroundings) {
+ParsedLock read_pip_report(const LockValue& document, const LockSurroundings& surroundings) {
   // pip 22.2 called the same format version 0.
   if (const LockValue& version = document.at("version"); version.text != "0")
     check_lock_version(version, "pip's report");
-  LockContents lock{LockFormat::PipReport};
+  ParsedLock lock{LockFormat::PipReport};
   const auto items = document.at("install").as_list();
   for (const LockValue& item : items) {
     const LockEntry& entry = lock.entries.emplace_back(read_pip_item(item, surroundings.folder));

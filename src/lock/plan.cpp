@@ -79,7 +79,7 @@ struct LockTrial {
   }
 };
 
-LockTrial try_lock(const LockContents& lock, const ChosenParts& parts, HostInfo host,
+LockTrial try_lock(const ParsedLock& lock, const ChosenParts& parts, HostInfo host,
                    const PythonAbi& python) {
   using Kind = InstallPlan::Refusal::Kind;
   host.python = python;
@@ -147,7 +147,7 @@ std::vector<HostInfo> hosts_to_try(const HostInfo& host, const Platform& made_on
   return hosts;
 }
 
-std::vector<PythonAbi> pythons_to_try(const LockContents& lock,
+std::vector<PythonAbi> pythons_to_try(const ParsedLock& lock,
                                       const std::optional<PythonAbi>& likely) {
   constexpr int kOldest = 8;  // that uv supports
   constexpr int kFirstFreeThreaded = 13;
@@ -178,7 +178,7 @@ LockTrial best_lock_trial(const std::vector<Option>& options, const Try& attempt
   return best;
 }
 
-std::vector<LockedPackage> packages_of_trial(const LockContents& lock, const LockTrial& trial) {
+std::vector<LockedPackage> packages_of_trial(const ParsedLock& lock, const LockTrial& trial) {
   std::set<std::string> direct;
   for (const auto& [index, dependencies] : trial.selection.entries) {
     if (lock.entries[index].is_own) direct.insert(dependencies.begin(), dependencies.end());
@@ -212,7 +212,7 @@ std::vector<LockedPackage> packages_of_trial(const LockContents& lock, const Loc
 
 }  // namespace
 
-InstallPlan plan_install(const LockContents& lock, const HostInfo& host, const LockChoice& choice,
+InstallPlan plan_install(const ParsedLock& lock, const HostInfo& host, const LockChoice& choice,
                          std::optional<PythonAbi> likely_python) {
   const ChosenParts parts = ChosenParts::of(lock, choice);
   const std::vector<PythonAbi> pythons =

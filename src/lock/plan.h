@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "lock/contents.h"
+#include "lock/parsed_lock.h"
 
 namespace willrun {
 
 /// See LockFile::plan_for.
-InstallPlan plan_install(const LockContents& lock, const HostInfo& host, const LockChoice& choice,
+InstallPlan plan_install(const ParsedLock& lock, const HostInfo& host, const LockChoice& choice,
                          std::optional<PythonAbi> likely_python);
 
 }  // namespace willrun

@@ -4,8 +4,8 @@
 
 #include "base/collections.h"
 #include "base/paths.h"
-#include "lock/contents.h"
 #include "lock/fields.h"
+#include "lock/parsed_lock.h"
 
 namespace willrun {
 namespace {
@@ -38,9 +38,9 @@ void read_pylock_sources(const LockValue& table, const std::string& folder, Lock
 
 }  // namespace
 
-LockContents read_pylock(const LockValue& document, const LockSurroundings& surroundings) {
+ParsedLock read_pylock(const LockValue& document, const LockSurroundings& surroundings) {
   check_lock_version(document.at("lock-version"), "pylock.toml");
-  LockContents lock{LockFormat::Pylock};
+  ParsedLock lock{LockFormat::Pylock};
   lock.python = read_python_range(document.find("requires-python"));
   read_lock_environments(document.find("environments"), lock);
   lock.extras = read_lock_names(document.list_at("extras"));

@@ -32,7 +32,7 @@ std::string as_marker_set(const std::set<std::string>& names) {
   return join({names.begin(), names.end()}, ",");
 }
 
-LockSelection select_from_list(const LockContents& lock, const ChosenParts& parts,
+LockSelection select_from_list(const ParsedLock& lock, const ChosenParts& parts,
                                MarkerValues values) {
   values["extras"] = as_marker_set(parts.extras);
   values["dependency_groups"] = as_marker_set(parts.groups);
@@ -53,7 +53,7 @@ LockSelection select_from_list(const LockContents& lock, const ChosenParts& part
 
 class UvGraphWalk {
  public:
-  UvGraphWalk(const LockContents& lock, const ChosenParts& parts, MarkerValues values)
+  UvGraphWalk(const ParsedLock& lock, const ChosenParts& parts, MarkerValues values)
       : lock_(lock), parts_(parts), values_(std::move(values)) {
     for (const auto& set : lock.conflicts) {
       for (const ConflictItem& item : set) contested_.insert(item.code);
@@ -165,7 +165,7 @@ class UvGraphWalk {
     return {};
   }
 
-  const LockContents& lock_;
+  const ParsedLock& lock_;
   const ChosenParts& parts_;
   MarkerValues values_;
   std::set<std::string> contested_;
@@ -177,7 +177,7 @@ class UvGraphWalk {
 
 }  // namespace
 
-ChosenParts ChosenParts::of(const LockContents& lock, const LockChoice& choice) {
+ChosenParts ChosenParts::of(const ParsedLock& lock, const LockChoice& choice) {
   ChosenParts parts;
   for (const std::string& extra : choice.extras)
     parts.extras.insert(find_chosen_part(extra, lock.extras, "extra"));
@@ -189,7 +189,7 @@ ChosenParts ChosenParts::of(const LockContents& lock, const LockChoice& choice) 
   return parts;
 }
 
-LockSelection select_entries(const LockContents& lock, const ChosenParts& parts,
+LockSelection select_entries(const ParsedLock& lock, const ChosenParts& parts,
                              MarkerValues values) {
   if (lock.format == LockFormat::Uv) return UvGraphWalk(lock, parts, std::move(values)).run();
   return select_from_list(lock, parts, std::move(values));

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "lock/contents.h"
+#include "lock/parsed_lock.h"
 #include "model/pep508.h"
 
 namespace willrun {
@@ -15,7 +15,7 @@ struct ChosenParts {
   std::set<std::string> groups;
 
   /// Throws Error for one that the lock lacks.
-  static ChosenParts of(const LockContents& lock, const LockChoice& choice);
+  static ChosenParts of(const ParsedLock& lock, const LockChoice& choice);
 };
 
 /// Which of a lock's entries are installed on one machine.
@@ -24,7 +24,6 @@ struct LockSelection {
   std::string conflict;  // why uv refuses this choice of extras and groups, if it does
 };
 
-LockSelection select_entries(const LockContents& lock, const ChosenParts& parts,
-                             MarkerValues values);
+LockSelection select_entries(const ParsedLock& lock, const ChosenParts& parts, MarkerValues values);
 
 }  // namespace willrun

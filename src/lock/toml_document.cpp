@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <utf8.h>
+
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/text.h"
@@ -23,6 +25,25 @@
 
 namespace willrun {
 namespace {
+
+enum class TomlPlane : uint8_t { Private, Basic };
+
+/// The library's test for white space reaches __builtin_unreachable on letters such as "é" in a
+/// key. It is right above U+FFFF, so it gets to see them in the last plane, which is for private
+/// use.
+std::string moved_to(TomlPlane plane, std::string_view text) {
+  constexpr char32_t kPrivate = 0x100000;
+  const auto is_surrogate = [](char32_t c) { return c >= 0xd800 && c <= 0xdfff; };
+  if (std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; }))
+    return std::string(text);
+  std::u32string characters = utf8::utf8to32(valid_utf8(text));
+  for (char32_t& c : characters) {
+    if (plane == TomlPlane::Private && c >= 0x80 && c <= 0xffff) c += kPrivate;
+    if (plane == TomlPlane::Basic && c >= kPrivate + 0x80 && !is_surrogate(c - kPrivate))
+      c -= kPrivate;
+  }
+  return utf8::utf32to8(characters);
+}
 
 /// The place after the string that opens at `start`.
 size_t end_of_toml_string(std::string_view text, size_t start) {
@@ -50,14 +71,16 @@ std::string_view name_stray_character(std::string_view rest) {
   return "not valid TOML: only a string or a comment may have characters outside ASCII";
 }
 
+[[noreturn]] void fail_in_toml(std::string_view text, size_t at, std::string_view cause) {
+  fail_at_line(static_cast<size_t>(std::ranges::count(text.substr(0, at), '\n')) + 1, cause);
+}
+
 void check_toml_shape(std::string_view text) {
   constexpr size_t kMostValues = 2'000'000;
   int dots = 0;
   size_t values = 0;
   for (size_t at = 0; at < text.size();) {
-    const auto fail = [&](std::string_view cause) {
-      fail_at_line(static_cast<size_t>(std::ranges::count(text.substr(0, at), '\n')) + 1, cause);
-    };
+    const auto fail = [&](std::string_view cause) { fail_in_toml(text, at, cause); };
     const char c = text[at];
     if (c == '"' || c == '\'') {
       at = end_of_toml_string(text, at);
@@ -86,7 +109,7 @@ void copy_toml(const toml::node& node, int depth, LockValue& value) {
   if (const auto* table = node.as_table()) {
     value.items.reserve(table->size());
     for (const auto& [key, member] : *table) {
-      value.items.emplace_back().key = key.str();
+      value.items.emplace_back().key = moved_to(TomlPlane::Basic, key.str());
       copy_toml(member, depth + 1, value.items.back());
     }
   } else if (const auto* array = node.as_array()) {
@@ -95,7 +118,7 @@ void copy_toml(const toml::node& node, int depth, LockValue& value) {
     for (const toml::node& item : *array) copy_toml(item, depth + 1, value.items.emplace_back());
   } else if (const auto* string = node.as_string()) {
     value.kind = LockValue::Kind::Text;
-    value.text = string->get();
+    value.text = moved_to(TomlPlane::Basic, string->get());
   } else if (const auto* integer = node.as_integer(); integer != nullptr && integer->get() >= 0) {
     value.kind = LockValue::Kind::Count;
     value.count = static_cast<uint64_t>(integer->get());
@@ -112,17 +135,19 @@ std::string describe_toml_error(std::string_view description) {
     description = trim(description.substr(0, description.find('\'')));
   consume_suffix(description, ", saw");
   consume_prefix(description, "Error ");
-  return "not valid TOML: " + printable(description);
+  return "not valid TOML: " + printable(moved_to(TomlPlane::Basic, description));
 }
 
 }  // namespace
 
 LockValue read_toml_document(std::string_view text) {
   consume_prefix(text, "\xef\xbb\xbf");
+  if (const size_t at = utf8::find_invalid(text); at != std::string_view::npos)
+    fail_in_toml(text, at, "it is not UTF-8");
   check_toml_shape(text);
   LockValue document;
   try {
-    copy_toml(toml::parse(text), 0, document);
+    copy_toml(toml::parse(moved_to(TomlPlane::Private, text)), 0, document);
   } catch (const toml::parse_error& error) {
     fail_at_line(error.source().begin.line, describe_toml_error(error.description()));
   }

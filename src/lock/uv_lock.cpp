@@ -16,8 +16,8 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "lock/contents.h"
 #include "lock/fields.h"
+#include "lock/parsed_lock.h"
 
 namespace willrun {
 namespace {
@@ -62,7 +62,7 @@ class UvLockReader {
   UvLockReader(const LockValue& document, const LockSurroundings& surroundings)
       : document_(document), surroundings_(surroundings), tables_(document.list_at("package")) {}
 
-  LockContents read() && {
+  ParsedLock read() && {
     lock_.python = read_python_range(document_.find("requires-python"));
     read_lock_environments(document_.find("supported-markers"), lock_);
     read_packages();
@@ -225,7 +225,7 @@ class UvLockReader {
   const LockValue& document_;
   const LockSurroundings& surroundings_;
   std::span<const LockValue> tables_;
-  LockContents lock_{LockFormat::Uv};
+  ParsedLock lock_{LockFormat::Uv};
   std::map<std::string, std::vector<size_t>> by_name_;
   std::vector<std::string> source_ids_;
   size_t fork_text_ = 0;
@@ -237,7 +237,7 @@ std::string conflict_code(std::string_view kind, std::string_view package, std::
   return formatted("{}-{}-{}{}{}", kind, package.size(), package, name.empty() ? "" : "-", name);
 }
 
-LockContents read_uv_lock(const LockValue& document, const LockSurroundings& surroundings) {
+ParsedLock read_uv_lock(const LockValue& document, const LockSurroundings& surroundings) {
   check_lock_version(document.at("version"), "uv.lock");
   if (const LockValue* old = document.find("distribution"))
     old->fail("this is the layout from before uv 0.3; run `uv lock` to write it anew");

@@ -52,7 +52,7 @@ struct ConflictItem {
   std::string text;
 };
 
-struct LockContents {
+struct ParsedLock {
   LockFormat format = LockFormat::Pylock;
   std::string project;
   std::vector<LockEntry> entries;
@@ -72,9 +72,9 @@ struct LockContents {
   std::vector<std::vector<ConflictItem>> conflicts;
 };
 
-LockContents read_pylock(const LockValue& document, const LockSurroundings& surroundings);
-LockContents read_uv_lock(const LockValue& document, const LockSurroundings& surroundings);
-LockContents read_pip_report(const LockValue& document, const LockSurroundings& surroundings);
+ParsedLock read_pylock(const LockValue& document, const LockSurroundings& surroundings);
+ParsedLock read_uv_lock(const LockValue& document, const LockSurroundings& surroundings);
+ParsedLock read_pip_report(const LockValue& document, const LockSurroundings& surroundings);
 
 /// "extra-3-app-cpu" for the `kind` "extra", and likewise for a "group" or a "project".
 std::string conflict_code(std::string_view kind, std::string_view package,
