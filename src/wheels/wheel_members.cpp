@@ -69,8 +69,8 @@ bool is_read_for(MemberKind kind, WheelPart part) {
   return kind == MemberKind::Record || (kind != MemberKind::Name && part >= WheelPart::Sources);
 }
 
-MemberPlace place_of_member(const ZipEntry& member) {
-  using Scheme = MemberPlace::Scheme;
+InstallPlace place_of_member(const ZipEntry& member) {
+  using Scheme = InstallPlace::Scheme;
   constexpr std::array<std::pair<std::string_view, Scheme>, 5> kSchemes = {{
       {"purelib", Scheme::Site},
       {"platlib", Scheme::Site},

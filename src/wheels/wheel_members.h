@@ -24,7 +24,7 @@ MemberKind kind_of_member(const ZipEntry& member);
 bool is_read_for(MemberKind kind, WheelPart part);
 
 /// Where an installer puts a member.
-struct MemberPlace {
+struct InstallPlace {
   enum class Scheme : uint8_t { Site, Scripts, Data, Headers };
 
   Scheme scheme = Scheme::Site;
@@ -32,7 +32,7 @@ struct MemberPlace {
 };
 
 /// Throws Error for a name that leads out of that folder.
-MemberPlace place_of_member(const ZipEntry& member);
+InstallPlace place_of_member(const ZipEntry& member);
 
 /// The name of the one dist-info folder. Throws Error if there is none, or several.
 std::string find_info_folder(std::span<const ZipEntry> directory);

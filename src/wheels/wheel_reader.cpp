@@ -59,8 +59,8 @@ class WheelReader {
                                                       CpuFeatures::of_architecture("aarch64"))) {}
 
   void add(Source& zip, const ZipEntry& entry) {
-    using Scheme = MemberPlace::Scheme;
-    const MemberPlace place = place_of_member(entry);
+    using Scheme = InstallPlace::Scheme;
+    const InstallPlace place = place_of_member(entry);
     KeptMember member{.size = entry.size,
                       .kind = kind_of_member(entry),
                       .is_executable = entry.is_executable() || place.scheme == Scheme::Scripts};
