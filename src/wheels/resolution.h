@@ -22,8 +22,10 @@ struct ResolveRequest {
 
 struct ResolvedRequirements {
   LockFormat format = LockFormat::Pylock;
-  std::string text;                      // of the lock that the tool wrote; it may hold logins
-  std::vector<std::string> source_only;  // packages that have no wheel, and so were left out of it
+  /// Of the lock that the tool wrote. It may hold logins, and paths from the current folder.
+  std::string text;
+  /// Packages that would have to be built to learn what they require, and so were left out of it.
+  std::vector<std::string> source_only;
   /// The indexes that the requirements file or the tool's settings name, with their logins, which
   /// the lock's URLs lack. They are never shown or saved.
   std::vector<std::string> index_urls;
