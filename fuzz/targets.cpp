@@ -20,6 +20,7 @@
 #include "image_targets.h"
 #include "judge/judge.h"
 #include "judge/listed_packages.h"
+#include "login_targets.h"
 #include "machine/discovery.h"
 #include "machine/named.h"
 #include "machine/pasted/machine.h"
@@ -215,6 +216,8 @@ Target find_target(std::string_view name) {
       {"squashfs", squashfs},
       {"packaged", packaged},
       {"registries", registries},
+      {"tokens", tokens},
+      {"index-logins", index_logins},
       {"clusters", clusters},
   });
   const auto* row = find_first(kTargets, [&](const auto& each) { return each.first == name; });

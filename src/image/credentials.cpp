@@ -135,7 +135,12 @@ std::optional<RegistryLogin> ask_credential_helper(const std::string& name,
   // These words are the protocol's way to say that there is no login.
   if (trim(output) == "credentials not found in native keychain") return std::nullopt;
   if (helper.status() != 0) throw Error(formatted("it ended with status {}", helper.status()));
+  return RegistryLogin::from_helper(output);
+}
 
+}  // namespace
+
+std::optional<RegistryLogin> RegistryLogin::from_helper(std::string_view output) {
   const Json answer = parse_secret_object(output);
   const std::string user = login_text(answer, "username");
   const std::string secret = login_text(answer, "secret");
@@ -143,8 +148,6 @@ std::optional<RegistryLogin> ask_credential_helper(const std::string& name,
   if (user == "<token>") return RegistryLogin{.identity_token = secret};
   return RegistryLogin{.basic = basic_authorization(user, secret)};
 }
-
-}  // namespace
 
 LoginSettings LoginSettings::parse(std::string_view content, const ImageReference& reference) {
   const std::string text = decode_text(content);

@@ -16,6 +16,9 @@ struct RegistryLogin {
   std::string identity_token;  // which the token service takes in their place
   std::string registry_token;  // which the registry itself takes
   std::string source;          // the file or the helper that it came from
+
+  /// From what a credential helper prints. Throws Error, which quotes nothing of it.
+  static std::optional<RegistryLogin> from_helper(std::string_view output);
 };
 
 /// What one config.json or auth.json says of an image's registry.

@@ -27,7 +27,7 @@ constexpr size_t kLargestServiceAnswer = 64U << 10U;
 /// Registries hide private images behind a 404, and let users who log in pull more often.
 bool login_may_help(int status) { return contains(std::array{401, 403, 404, 429}, status); }
 
-std::string service_answer_text(const std::string& body, const char* pointer) {
+std::string service_answer_text(std::string_view body, const char* pointer) {
   try {
     return parse_within_limits(body).value(Json::json_pointer(pointer), std::string());
   } catch (const Json::exception&) {
@@ -39,18 +39,27 @@ std::string service_answer_text(const std::string& body, const char* pointer) {
 std::string describe_refusal(HttpResponse& response) {
   std::string status = describe_status(response);
   try {
-    const std::string code =
-        service_answer_text(response.read_all(kLargestServiceAnswer), "/errors/0/code");
-    if (code.empty() || code.size() > 32 ||
-        code.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != std::string::npos)
-      return status;
-    return formatted("{}, {}", status, code);
+    const std::string code = code_in_refusal(response.read_all(kLargestServiceAnswer));
+    return code.empty() ? status : formatted("{}, {}", status, code);
   } catch (const Error&) {
     return status;
   }
 }
 
 }  // namespace
+
+std::string token_in_answer(std::string_view body) {
+  const std::string token = service_answer_text(body, "/token");
+  return token.empty() ? service_answer_text(body, "/access_token") : token;
+}
+
+std::string code_in_refusal(std::string_view body) {
+  std::string code = service_answer_text(body, "/errors/0/code");
+  if (code.size() > 32 ||
+      code.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != std::string::npos)
+    code.clear();
+  return code;
+}
 
 RegistrySession::RegistrySession(ImageReference reference, const Variables& variables)
     : reference_(std::move(reference)), variables_(variables), client_(variables) {}
@@ -165,8 +174,7 @@ bool RegistrySession::renew_token() {
   if (status == 401 || status == 403 || status == 404 || status == 400) return false;
   if (status != 200) throw Error("the token service at " + description);
 
-  std::string token = service_answer_text(body, "/token");
-  if (token.empty()) token = service_answer_text(body, "/access_token");
+  const std::string token = token_in_answer(body);
   if (token.empty())
     throw Error(formatted("the token service at {} sent no token", request.url.server()));
   authorization_ = "Bearer " + token;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "image/credentials.h"
@@ -47,5 +48,10 @@ class RegistrySession {
   std::string authorization_;
   std::chrono::steady_clock::time_point renewed_at_;
 };
+
+// What the body of an answer holds; empty where it has no such thing.
+
+std::string token_in_answer(std::string_view body);
+std::string code_in_refusal(std::string_view body);
 
 }  // namespace willrun

@@ -166,6 +166,26 @@ def registries(_folder):
     ]
 
 
+def tokens(_folder):
+    answers = [
+        {"token": "a.b.c", "expires_in": 300},
+        {"token": "", "access_token": "t"},
+        {"errors": [{"code": "MANIFEST_UNKNOWN", "message": "no", "detail": {"Tag": "1"}}]},
+        {"ServerURL": "h.example", "Username": "ada", "Secret": "s"},
+        {"username": "<token>", "SECRET": "t"},
+    ]
+    return [json.dumps(answer) for answer in answers]
+
+
+def index_logins(_folder):
+    return [
+        "https://ada:p%40ss@h.example:8443/files/a-1-py3-none-any.whl?sig=1#sha256=00\n",
+        "https://h.example/a/x.whl\nown=https://h.example/a https://token@h.example/b/simple",
+        "http://[::1]:80/x.whl\nhttp://a:b@[::1]/simple ./folder",
+        "file://localhost/C:/wheels/a%2Bb.whl#egg=a\n",
+    ]
+
+
 def clusters(_folder):
     def own(machine):
         lines = run("export", "labels", "--on", machine).stdout.split()
@@ -196,4 +216,14 @@ def clusters(_folder):
     ]
 
 
-MAKERS = (images, layers, saved_layers, squashfs, packaged, registries, clusters)
+MAKERS = (
+    images,
+    layers,
+    saved_layers,
+    squashfs,
+    packaged,
+    registries,
+    tokens,
+    index_logins,
+    clusters,
+)
