@@ -58,6 +58,17 @@ TEST(ImageReference, IsShownWithoutALogin) {
     EXPECT_EQ(without_login(path), path);
 }
 
+TEST(Url, IsShownWithoutItsSecrets) {
+  EXPECT_EQ(without_login("https://u:p@h.example/a.whl?s=1#sha256=0"),
+            "https://***@h.example/a.whl?***");
+  EXPECT_EQ(without_login("pypi:a @ https://t@h.example/a.whl#sha256=0"),
+            "pypi:a @ https://***@h.example/a.whl");
+  EXPECT_EQ(without_login("https://u:p/@w@h.example/a.whl"), "https://***@h.example/a.whl");
+  EXPECT_EQ(without_login("https://u:p?w@h.example/a.whl"), "https://***");
+  for (const auto* path : {"https://h.example/a.whl", "file:///home/a@b/a.whl", "a@b?c#d"})
+    EXPECT_EQ(without_login(path), path);
+}
+
 TEST(LoginSettings, ChoosesTheKeyThatFitsBest) {
   constexpr std::string_view kFile = R"({"auths": {
     "https://index.docker.io/v1/": {"auth": "hub"},
