@@ -54,26 +54,32 @@ def check(
     strict: bool = False,
     packages: str | Iterable[str] | None = None,
     ignore: str | Iterable[str] | None = None,
+    download: bool = False,
+    extras: str | Iterable[str] = (),
+    groups: str | Iterable[str] = (),
 ) -> CheckReport:
     """Whether a build will run; without a path, the environment of this interpreter.
 
     On a machine without a GPU it surveys, as the command does, unless `on` is "here".
     In an environment, only `packages` and what they load are judged, and none of `ignore`.
+    A lock file is judged with its `extras` and `groups`, and without the network unless `download`.
     """
     paths = encoded(sys.executable if path is None else path)
     if not paths:
         raise _core.Error("the list of paths to check is empty")
     only, ignored = _package_names("packages", packages), _package_names("ignore", ignore)
-    return CheckReport(session(on).check(paths, strict, only, ignored))
+    return CheckReport(
+        session(on).check(paths, strict, only, ignored, download, encoded(extras), encoded(groups))
+    )
 
 
-def rank(candidates: Iterable[Path], on: On = None) -> PickReport:
+def rank(candidates: Iterable[Path], on: On = None, *, download: bool = False) -> PickReport:
     """The candidates from best to worst, each with the reason."""
-    return PickReport(session(on).pick(encoded(candidates))[0])
+    return PickReport(session(on).pick(encoded(candidates), download)[0])
 
 
-def pick(candidates: Iterable[Path], on: On = None) -> str | None:
+def pick(candidates: Iterable[Path], on: On = None, *, download: bool = False) -> str | None:
     """The path of the best build, or None if none serves."""
     paths = encoded(candidates)
-    _, index = session(on).pick(paths)
+    _, index = session(on).pick(paths, download)
     return None if index is None else os.fsdecode(paths[index])

@@ -12,9 +12,19 @@ class Session:
     def with_fresh_memory(self) -> Session: ...
     def devices(self) -> dict[str, Any]: ...
     def check(
-        self, paths: list[bytes], strict: bool, packages: list[bytes], ignored: list[bytes], /
+        self,
+        paths: list[bytes],
+        strict: bool,
+        packages: list[bytes],
+        ignored: list[bytes],
+        download: bool,
+        extras: list[bytes],
+        groups: list[bytes],
+        /,
     ) -> dict[str, Any]: ...
-    def pick(self, candidates: list[bytes], /) -> tuple[dict[str, Any], int | None]: ...
+    def pick(
+        self, candidates: list[bytes], download: bool, /
+    ) -> tuple[dict[str, Any], int | None]: ...
     def rocm(
         self, chosen: bytes, application: bytes, least_memory: int, /
     ) -> tuple[bytes, str, list[str], list[tuple[int, str]]] | None: ...

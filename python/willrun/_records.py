@@ -35,9 +35,27 @@ class Record(_Dict):
                 raise AttributeError(f"{type(self).__name__} has no field {name!r}") from None
 
 
+class Edit(Record):
+    """A change to the file that a lock is made from: "pyproject" or "requirements"."""
+
+    file: str
+    lines: list[str]
+    remove: list[str]
+
+
 class Fix(Record):
     text: str
     commands: list[str]
+    edit: Edit | None
+    _parts: ClassVar = {"edit": Edit}
+
+
+class Origin(Record):
+    """Where a lock file or a requirements file brings a package in."""
+
+    file: str | None
+    line: int | None
+    chain: list[str]
 
 
 class Layer(Record):
@@ -59,7 +77,8 @@ class Finding(Record):
     device_id: str | None
     effect: str
     layer: Layer | None
-    _parts: ClassVar = {"fixes": Fix, "layer": Layer}
+    origin: Origin | None
+    _parts: ClassVar = {"fixes": Fix, "layer": Layer, "origin": Origin}
 
 
 class Memory(Record):
@@ -204,6 +223,25 @@ class ContainerImage(Record):
     judged: list[str]
 
 
+class LockedPackage(Record):
+    name: str
+    version: str | None
+    wheel: str | None
+    line: int | None
+
+
+class Lock(Record):
+    path: str
+    machines: list[str]
+    os: str
+    cpu: str
+    python: str | None
+    packages: list[LockedPackage]
+    unread_wheels: int
+    download_size: int
+    _parts: ClassVar = {"packages": LockedPackage}
+
+
 class CheckReport(Report):
     verdict: str
     ok: bool
@@ -212,6 +250,7 @@ class CheckReport(Report):
     findings: list[Finding]
     groups: list[Group]
     images: list[ContainerImage]
+    locks: list[Lock]
     host: Host
     devices: list[Device]
     _parts: ClassVar = {
@@ -219,6 +258,7 @@ class CheckReport(Report):
         "findings": Finding,
         "groups": Group,
         "images": ContainerImage,
+        "locks": Lock,
         "host": Host,
         "devices": Device,
         "errors": Unreadable,

@@ -4,6 +4,9 @@
 #include <utility>
 
 #include "app/image_check.h"
+#include "app/lock_check.h"
+#include "app/lock_source.h"
+#include "app/remote_wheel.h"
 #include "app/route.h"
 #include "app/shell.h"
 #include "base/collections.h"
@@ -11,6 +14,7 @@
 #include "base/paths.h"
 #include "base/without_login.h"
 #include "catalog/gpu_files.h"
+#include "fs/archive_tree.h"
 #include "judge/alternatives.h"
 #include "judge/container/start_judge.h"
 #include "judge/host_judge.h"
@@ -84,6 +88,14 @@ std::optional<PythonInstall> find_environment(const std::string& path, const Che
 
 }  // namespace
 
+void note_lacks_of(const std::vector<Machine>& machines, Target& target) {
+  for (const Machine& machine : machines)
+    target.cpu_lacks = target.cpu_lacks | machine.host.cpu_lacks;
+  target.is_unmet = [hosts = unlike_hosts(machines)](const HostNeed& need) {
+    return std::ranges::any_of(hosts, [&](const Machine& each) { return is_unmet(need, each); });
+  };
+}
+
 Checker::Checker(const CheckRequest& request, const Catalog& catalog, bool may_survey)
     : request_(&request), catalog_(&catalog), target_(request.target) {
   auto [machines, errors] = find_machines(request.machines, catalog);
@@ -106,11 +118,8 @@ Checker::Checker(const CheckRequest& request, const Catalog& catalog, bool may_s
         machine.host.cpu_lacks = report_.machines.front().host.cpu_lacks;
     }
   }
-  for (const Machine& machine : judged_)
-    target_.cpu_lacks = target_.cpu_lacks | machine.host.cpu_lacks;
-  target_.is_unmet = [hosts = unlike_hosts(judged_)](const HostNeed& need) {
-    return std::ranges::any_of(hosts, [&](const Machine& each) { return is_unmet(need, each); });
-  };
+  note_lacks_of(judged_, target_);
+  report_.since = shown_path(request.locks.since);
 }
 
 void Checker::add_results(const Artifact& artifact, const Machine& machine) {
@@ -149,7 +158,9 @@ void Checker::add_build(Artifact artifact) {
   if (kind == BuildKind::Archive && artifact.path.ends_with(".whl")) {
     take_active_python();
     const auto wheel = request_->target.files->open(artifact.path);
-    if (identify(*wheel).type == FileType::Zip) mark_optional_parts(*wheel, artifact, *catalog_);
+    if (identify(*wheel).type == FileType::Zip &&
+        contains(artifact.files, FileKind::Linked, &BinaryFile::kind))
+      mark_optional_parts(*zip_tree(*wheel), "/", artifact, *catalog_);
   }
   // A lone file is resolved only for the machine whose disk this is.
   std::optional<Artifact> here;
@@ -162,8 +173,12 @@ void Checker::add_build(Artifact artifact) {
     if (kind == BuildKind::File && !std::ranges::all_of(judged_, &Machine::is_here))
       add_rpath_libraries(artifact, request_->target, *catalog_);
   }
+  add_results_everywhere(artifact, here ? &*here : nullptr);
+}
+
+void Checker::add_results_everywhere(const Artifact& artifact, const Artifact* here) {
   for (const Machine& machine : judged_)
-    add_results(here && machine.is_here() ? *here : artifact, machine);
+    add_results(here != nullptr && machine.is_here() ? *here : artifact, machine);
   const auto is_for_macs = [](const BinaryFile& file) { return file.platform.os == "macos"; };
   if (std::ranges::none_of(artifact.files, is_for_macs)) return;
   for (const Machine& mac : macs_) add_results(artifact, mac);
@@ -217,6 +232,26 @@ bool Checker::add_image(const std::string& path, const std::unique_ptr<ImageSour
   return true;
 }
 
+bool Checker::add_lock(const std::string& path, const Progress& progress) {
+  std::optional<LockCheck> check = check_lock(path, judged_, *request_, *catalog_, progress);
+  if (!check) return false;
+  append(report_.results, std::move(check->results));
+  append(report_.locks, std::move(check->planned));
+  append(report_.regressions, std::move(check->regressions));
+  report_.environments.push_back(std::move(check->install));
+  return true;
+}
+
+bool Checker::add_remote_wheel(const std::string& path, const Progress& progress) {
+  const std::optional<Artifact> wheel = read_remote_wheel(path, *request_, *catalog_, progress);
+  if (!wheel) return false;
+  take_active_python();
+  const size_t first = report_.results.size();
+  add_results_everywhere(*wheel);
+  for (Result& result : std::span(report_.results).subspan(first)) result.path = shown_path(path);
+  return true;
+}
+
 void Checker::add_files(const std::string& path, const PackageSelection& selection,
                         const Progress& progress) {
   const ImageReading reading{path, request_->target, *catalog_, progress};
@@ -248,6 +283,10 @@ void Checker::add_files(const std::string& path, const PackageSelection& selecti
 void Checker::add_path(const std::string& path, const Progress& progress) {
   if (!seen_.insert(path).second) return;
   try {
+    if (add_lock(path, progress)) return;
+    if (!request_->locks.since.empty())
+      throw Error("--since compares lock files or requirements, and this is neither");
+    if (add_remote_wheel(path, progress)) return;
     if (add_image(path, find_image({path, request_->target, *catalog_, progress}))) return;
     PackageSelection selection{request_->packages, request_->ignored};
     if (auto install = find_environment(path, *request_, selection)) {
@@ -256,7 +295,7 @@ void Checker::add_path(const std::string& path, const Progress& progress) {
       add_files(path, selection, progress);
     }
   } catch (const Error& error) {
-    report_.errors.push_back({without_login(path), error.what()});
+    report_.errors.push_back({shown_path(path), error.what()});
   }
 }
 

@@ -16,6 +16,14 @@
 
 namespace willrun {
 
+/// For lock files, requirements and remote wheels.
+struct LockOptions {
+  bool may_download = false;
+  std::vector<std::string> wheel_folders;
+  LockChoice choice;
+  std::string since;  // an older lock, to report only what is worse than with that
+};
+
 struct CheckRequest {
   std::vector<std::string> paths;
   MachineRequest machines;
@@ -29,6 +37,7 @@ struct CheckRequest {
   std::vector<std::string> ignored;
   /// Names such as cuda_v12, in lower case. Of a build's alternatives, those so named are judged.
   std::set<std::string> back_ends;
+  LockOptions locks;
 };
 
 /// Throws Error for a machine that cannot be understood. Unreadable paths are in the report.
@@ -39,6 +48,9 @@ CheckReport check(const CheckRequest& request, const Catalog& catalog,
 std::optional<std::string> active_environment(const Target& settings);
 /// The same, or else it throws Error.
 std::string require_active_environment(const Target& settings);
+
+/// Tells `target` what these machines' systems and CPUs lack.
+void note_lacks_of(const std::vector<Machine>& machines, Target& target);
 
 /// The steps of a check, for the commands that are built on one.
 class Checker {
@@ -64,6 +76,9 @@ class Checker {
  private:
   /// Returns false, having added nothing, where there is no `source`.
   bool add_image(const std::string& path, const std::unique_ptr<ImageSource>& source);
+  /// Each returns false, having added nothing, where `path` is no such thing.
+  bool add_lock(const std::string& path, const Progress& progress);
+  bool add_remote_wheel(const std::string& path, const Progress& progress);
   /// For a path that is no image, and no environment on the disk.
   void add_files(const std::string& path, const PackageSelection& selection,
                  const Progress& progress);
@@ -75,6 +90,8 @@ class Checker {
   void add_build(Artifact artifact);
   /// Returns false, having added nothing, unless it is a program whose GPU code is in plug-ins.
   bool add_plug_ins(const Artifact& program);
+  /// Also for Macs in a survey, if it is built for them.
+  void add_results_everywhere(const Artifact& artifact, const Artifact* here = nullptr);
   void add_results(const Artifact& artifact, const Machine& machine);
   void find_rocm_installs(const std::string& application);
 

@@ -58,12 +58,13 @@ CheckRequest Session::request_for(std::vector<std::string> paths) const {
 }
 
 CheckReport Session::check(std::vector<std::string> paths, bool strict,
-                           std::vector<std::string> packages,
-                           std::vector<std::string> ignored) const {
+                           std::vector<std::string> packages, std::vector<std::string> ignored,
+                           LockOptions locks) const {
   CheckRequest request = request_for(std::move(paths));
   request.strict = strict;
   request.packages = std::move(packages);
   request.ignored = std::move(ignored);
+  request.locks = std::move(locks);
   if (request.paths.empty()) request.paths = {require_active_environment(request.target)};
   CheckReport report = willrun::check(request, *catalog_);
   // A fleet's bad snapshots stay in the report, as they stop nothing.
@@ -72,8 +73,10 @@ CheckReport Session::check(std::vector<std::string> paths, bool strict,
   return report;
 }
 
-PickReport Session::pick(std::vector<std::string> candidates) const {
-  PickReport report = willrun::pick(request_for(std::move(candidates)), *catalog_);
+PickReport Session::pick(std::vector<std::string> candidates, LockOptions locks) const {
+  CheckRequest request = request_for(std::move(candidates));
+  request.locks = std::move(locks);
+  PickReport report = willrun::pick(std::move(request), *catalog_);
   throw_if_any(report.errors);
   return report;
 }

@@ -27,8 +27,9 @@ class Session {
   /// No path means the active Python environment. One that cannot be read throws Error.
   [[nodiscard]] CheckReport check(std::vector<std::string> paths, bool strict,
                                   std::vector<std::string> packages = {},
-                                  std::vector<std::string> ignored = {}) const;
-  [[nodiscard]] PickReport pick(std::vector<std::string> candidates) const;
+                                  std::vector<std::string> ignored = {},
+                                  LockOptions locks = {}) const;
+  [[nodiscard]] PickReport pick(std::vector<std::string> candidates, LockOptions locks = {}) const;
   [[nodiscard]] std::vector<RocmInstall> rocm(std::string chosen, std::string application) const;
 
  private:

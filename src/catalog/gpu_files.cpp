@@ -49,6 +49,14 @@ bool is_torch_library(std::string_view name) {
   return contains(kStems, library_stem(name));
 }
 
+bool is_base_library(std::string_view name) {
+  constexpr std::array kStarts = {"libc.so",      "libc.musl-",    "libm.so",     "libmvec.so",
+                                  "libdl.so",     "librt.so",      "libanl.so",   "libutil.so",
+                                  "libresolv.so", "libpthread.so", "libgcc_s.so", "libstdc++.so",
+                                  "ld-linux",     "ld64.so",       "ld-musl-",    "libz.so"};
+  return std::ranges::any_of(kStarts, [&](const char* each) { return name.starts_with(each); });
+}
+
 bool comes_with_driver(std::string_view name) {
   constexpr std::array<std::string_view, 15> kPatterns = {
       "libcuda.so*",   "libnvidia-*",   "libnvcuvid.so*", "libze_loader.so*", "libdxcore.so",

@@ -27,6 +27,9 @@ bool is_vendor_library(std::string_view name, const Catalog& catalog);
 
 bool is_torch_library(std::string_view name);
 
+/// The C and C++ runtime of Linux, and zlib: what a manylinux wheel may expect of any system.
+bool is_base_library(std::string_view name);
+
 /// Whether a GPU's driver installs it, so that no build is expected to.
 bool comes_with_driver(std::string_view name);
 /// libcuda for Linux, by its own name or by the one that auditwheel gives to a copy.

@@ -205,14 +205,47 @@ void add_recorded_visibility(CLI::App& command, MachineRequest& request) {
                    "In a folder of snapshots, skip GPUs that were hidden when each was saved");
 }
 
+constexpr const char* kLockGroup = "For lock files and requirements";
+
+void add_lock_options(CLI::App& command, LockOptions& options) {
+  const auto add_list = [&](const char* flag, std::vector<std::string>& values, const char* type,
+                            const char* description) {
+    command.add_option(flag, values, description)
+        ->type_name(type)
+        ->allow_extra_args(false)
+        ->group(kLockGroup);
+  };
+  command
+      .add_flag("--download", options.may_download, "Fetch the wheels that are not in the cache")
+      ->group(kLockGroup);
+  add_list("--find-links", options.wheel_folders, "FOLDER",
+           "Take wheels from this folder; may be repeated");
+  add_list("--extra", options.choice.extras, "NAME", "Include this extra; may be repeated");
+  command.add_flag("--all-extras", options.choice.has_all_extras, "Include every extra")
+      ->group(kLockGroup);
+  add_list("--group", options.choice.groups, "NAME",
+           "Include this dependency group; may be repeated");
+  command
+      .add_flag_callback(
+          "--no-default-groups", [&options] { options.choice.has_default_groups = false; },
+          "Leave out the groups that are installed by default, such as dev")
+      ->group(kLockGroup);
+}
+
 void add_check_options(CLI::App& command, Given& given) {
   command
       .add_option("PATH", given.check.paths,
-                  std::string(kPathHelp) + " (default: the active environment)")
+                  std::string(kBuildHelp) + " (default: the active environment)")
       ->type_name("");
   add_judging_options(command, given.check);
   add_recorded_visibility(command, given.check.machines);
   add_gate_options(command, given.check);
+  add_lock_options(command, given.check.locks);
+  command
+      .add_option("--since", given.check.locks.since,
+                  "Report only what is worse than with this lock")
+      ->type_name("OLD_LOCK")
+      ->group(kLockGroup);
   command.footer(std::string(kMachineHelp) + kExitHelp);
 }
 
@@ -244,8 +277,9 @@ void add_snapshot_options(CLI::App& command, Given& given) {
 }
 
 void add_pick_options(CLI::App& command, Given& given) {
-  command.add_option("CANDIDATE", given.check.paths, kPathHelp)->required()->type_name("");
+  command.add_option("CANDIDATE", given.check.paths, kBuildHelp)->required()->type_name("");
   add_judging_options(command, given.check);
+  add_lock_options(command, given.check.locks);
 }
 
 void add_why_options(CLI::App& command, Given& given) {
@@ -403,7 +437,8 @@ constexpr std::array kCommands = {
             [](const Given& given) {
               return run_export(given.form, given.check.machines, given.destination, given.options);
             }},
-    Command{"cache", "Show or clear the cache of facts about images' layers", add_cache_options,
+    Command{"cache", "Show or clear the cache of facts about wheels and images' layers",
+            add_cache_options,
             [](const Given& given) { return run_cache(given.clears_cache, given.options); }},
     Command{"route", "Check the rules that give each torch.compile graph its backend",
             add_route_options,

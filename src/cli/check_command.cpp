@@ -32,6 +32,7 @@ Exit judge_each_path(Checker& checker, const CheckRequest& request, ProgressLine
     use(results);
   }
   progress.erase();
+  if (request.strict && !checker.report().regressions.empty()) exit = Exit::Fails;
   return checker.report().survey ? Exit::Fine : exit;
 }
 
@@ -100,15 +101,18 @@ Exit exit_for(Verdict verdict, ExitRules rules) {
 
 Exit exit_for(const CheckReport& report, ExitRules rules) {
   if (!report.errors.empty()) return Exit::BadInput;
+  if (rules.strict && !report.regressions.empty()) return Exit::Fails;
   return report.survey ? Exit::Fine : exit_for_results(report.results, rules);
 }
 
 Exit run_check(CheckRequest request, const CommonOptions& options) {
+  if (!request.locks.since.empty() && request.paths.size() != 1)
+    throw Error("--since compares one lock with an older one, so name one PATH");
   if (request.paths.empty()) request.paths = {require_active_environment(request.target)};
   const Catalog catalog = load_user_catalog(options.catalog);
   Checker checker(request, catalog, true);
   if (options.format == Format::Json) return check_as_json(std::move(checker), request);
-  if (std::ranges::any_of(checker.machines(), &Machine::is_in_fleet))
+  if (request.locks.since.empty() && std::ranges::any_of(checker.machines(), &Machine::is_in_fleet))
     return check_fleet_as_text(std::move(checker), request, options);
   const CheckReport report = check_whole(std::move(checker), request);
   print_report(report, options);

@@ -8,6 +8,10 @@ namespace willrun::cli {
 inline constexpr const char* kPathHelp =
     "A wheel, library, program, archive, folder, Python environment or container image";
 
+inline constexpr const char* kBuildHelp =
+    "A wheel, library, program, archive, folder, Python environment, container image, lock file or "
+    "requirements file, a wheel's URL, or pypi:REQUIREMENT";
+
 inline constexpr const char* kMachineHelp = R"(MACHINE is one of:
   here                       this machine (the default)
   "RTX 4090", mi300x         a GPU, by its product name

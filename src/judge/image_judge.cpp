@@ -5,12 +5,12 @@
 #include "judge/image_judge.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/collections.h"
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "catalog/gpu_files.h"
 #include "judge/build_parts.h"
 #include "judge/container/command_judge.h"
 #include "judge/packages/environment_judge.h"
@@ -58,14 +58,9 @@ void pool_all(std::vector<Result>& all, std::vector<Result> parts) {
 
 /// An image without a C library or a command is a set of files to be copied onto another.
 Artifact without_system_needs(Artifact build) {
-  constexpr std::array kRuntime = {"libc.so*",       "libm.so*",  "libdl.so*",    "librt.so*",
-                                   "libpthread.so*", "ld-linux*", "libgcc_s.so*", "libstdc++.so*"};
   for (BinaryFile& file : build.files) {
     std::erase_if(file.link_problems, [&](const LinkProblem& problem) {
-      return problem.issue == LinkIssue::Missing &&
-             std::ranges::any_of(kRuntime, [&](const char* each) {
-               return matches_pattern(problem.library, each);
-             });
+      return problem.issue == LinkIssue::Missing && is_base_library(problem.library);
     });
   }
   return build;

@@ -75,7 +75,8 @@ class LinkFinding {
       return {formatted("Pass {} to os.add_dll_directory before the import", parent_path(copy))};
     const PythonInstall* install = package_ != nullptr ? &package_->environment->install : nullptr;
     if (install != nullptr && install->is_packed && is_inside(copy, install->prefix)) {
-      return {formatted("Once it is unpacked, put the environment's folder {} first on {}",
+      return {formatted("Once it is {}, put the environment's folder {} first on {}",
+                        install->is_planned ? "installed" : "unpacked",
                         relative_path(parent_path(copy), install->prefix),
                         variable_name(problem_->search_variable))};
     }
@@ -115,6 +116,10 @@ class LinkFinding {
     std::vector<Fix> fixes;
     if (package_ != nullptr) fixes = missing_library_fixes(*package_, *problem_, question_->device);
     if (fixes.empty()) fixes = {general_missing_fix()};
+    if (package_ != nullptr && package_->environment->install.is_planned) {
+      return say(Code::MissingLibrary, Effect::Fails,
+                 formatted("{}, which none of the wheels holds", need()), std::move(fixes));
+    }
     const std::string& other = problem_->other_version;
     return say(Code::MissingLibrary, Effect::Fails,
                formatted("{}, which is not found{}", need(),

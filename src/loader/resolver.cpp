@@ -79,7 +79,8 @@ const LibraryName& Resolver::name(const std::string& text) {
                        .comes_with_driver = comes_with_driver(spelling),
                        .is_cuda_driver = is_cuda_driver(spelling),
                        .is_vendors = is_vendor_library(spelling, *catalog_),
-                       .is_torchs = is_torch_library(spelling)};
+                       .is_torchs = is_torch_library(spelling),
+                       .is_base = is_base_library(spelling)};
     }
     return entry->second;
   };
@@ -210,7 +211,8 @@ Resolution Resolver::search_off_path(const SearchContext& context, const Library
                : search_->first_at(context.linker->skipped_steps(request_for(context, name, hints)),
                                    requester);
   const auto copy = skipped ? skipped : search_->in_toolkits(name.text, requester);
-  if (!copy) return {.issue = is_there ? std::nullopt : std::optional(LinkIssue::Missing)};
+  if (!copy && is_there) return {};
+  if (!copy) return {.issue = may_be_systems(name) ? LinkIssue::LeftToSystem : LinkIssue::Missing};
   if (hints.searches_toolkits && (!skipped || name.is_vendors)) return {&loadable(*copy)};
   return {&loadable(*copy), skipped ? LinkIssue::MaybeOffPath : hints.toolkit_issue};
 }
@@ -223,11 +225,21 @@ bool Resolver::is_provided(const SearchContext& context, const LibraryName& name
   if (requester.layout.platform != search_->target().platform ||
       context.linker->is_built_in(name.text))
     return true;
+  if (search_->target().lacks_system)
+    return requester.is_windows() ? !name.is_torchs : name.is_base;
   // Python brings its own DLL and its C runtime, whether or not its folder is known.
   const std::string lowered = lower(name.text);
   return requester.is_windows() &&
          (matches_pattern(lowered, "python#*.dll") ||
           (context.is_python_import && matches_pattern(lowered, "vcruntime140*.dll")));
+}
+
+/// Whether a system that is not at hand may have it. Its libraries have a version in their name,
+/// and a GPU vendor's toolkit is no part of it.
+bool Resolver::may_be_systems(const LibraryName& name) const {
+  const GpuLibrary* known = catalog_->library(name.text);
+  return search_->target().lacks_system && (known == nullptr || !known->vendor) &&
+         matches_pattern(name.text, "*.so.#*");
 }
 
 Rivals Resolver::find_rivals(const ResolvedLibrary& winner,

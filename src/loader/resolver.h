@@ -21,6 +21,7 @@ struct LibraryName {
   bool is_cuda_driver = false;  // also under the name of a bundled copy
   bool is_vendors = false;      // of one vendor's GPUs, and no optional part
   bool is_torchs = false;
+  bool is_base = false;  // every Linux system has it
 };
 
 /// One library that a file asks for.
@@ -143,6 +144,7 @@ class Resolver {
   Rivals find_rivals(const ResolvedLibrary& winner, const std::vector<ResolvedLibrary>& copies,
                      const std::optional<PreloadCandidate>& preload, const SearchHints& hints);
   [[nodiscard]] bool is_provided(const SearchContext& context, const LibraryName& name) const;
+  [[nodiscard]] bool may_be_systems(const LibraryName& name) const;
   const std::string* keep(std::string path) { return &*paths_.insert(std::move(path)).first; }
 
   LibrarySearch* search_;

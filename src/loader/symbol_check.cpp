@@ -41,6 +41,19 @@ bool is_driver_symbol(std::string_view name) {
   });
 }
 
+/// The C and C++ runtimes have no name in camel case, such as ncclCommInit, and none in a namespace
+/// or class that does not start with two underscores, other than std. zlib's few are told by name.
+bool may_be_base_symbol(std::string_view name) {
+  if (consume_prefix(name, "_ZN")) {
+    consume_prefix(name, "K");
+    const size_t letters = std::min(name.find_first_not_of("0123456789"), name.size());
+    return letters == 0 || name.substr(letters).starts_with("__");
+  }
+  constexpr std::array kOfZlib = {"inflate", "deflate", "compress", "zlib", "zError"};
+  return name.empty() || name[0] < 'a' || name == lower(name) ||
+         std::ranges::any_of(kOfZlib, [&](const char* each) { return name.starts_with(each); });
+}
+
 std::optional<Version> number_in_version(std::string_view version) {
   return Version::leading(version.substr(version.rfind('_') + 1));
 }
@@ -249,6 +262,10 @@ SymbolScope::SymbolScope(const Process& process, std::vector<size_t> reached,
     if (!member.has_notable_link) continue;
     for (const Link& link : process.links_of(member)) {
       if (link.is_loaded() || link.need->by_name) continue;
+      if (link.name().is_base && !link.issue) {
+        lacks_base_ = true;
+        continue;
+      }
       (link.name().comes_with_driver ? has_driver_ : has_gaps_) = true;
       lacks_torch_ = lacks_torch_ || link.name().is_torchs;
     }
@@ -271,7 +288,8 @@ bool SymbolScope::is_bound_as_before(const LoadedLibrary& file) const {
 bool SymbolScope::is_provided(std::string_view symbol) const {
   // No other missing library would have torch's.
   if (has_torch_ && !lacks_torch_ && is_torch_symbol(symbol)) return false;
-  return has_gaps_ || (has_driver_ && is_driver_symbol(symbol)) ||
+  return has_gaps_ || (lacks_base_ && may_be_base_symbol(symbol)) ||
+         (has_driver_ && is_driver_symbol(symbol)) ||
          (leniency_.has_python && (symbol.starts_with("Py") || symbol.starts_with("_Py")));
 }
 

@@ -42,6 +42,7 @@ class SymbolScope {
   std::vector<size_t> members_;
   std::vector<uint8_t> is_member_;  // by the index in the process
   bool has_gaps_ = false;           // a library was not found, or is a part of another system
+  bool lacks_base_ = false;         // the C or C++ runtime is that of another system
   bool has_driver_ = false;
   bool has_torch_ = false;
   bool lacks_torch_ = false;

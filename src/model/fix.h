@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -122,30 +121,31 @@ struct RunScript {
   bool operator==(const RunScript&) const = default;
 };
 
-using Action = std::variant<SetVariable, PrependToVariable, UnsetVariable, SetBuildTargets, Install,
-                            Uninstall, InstallSystemPackages, RunProgram, RunScript>;
-
-/// A change to the file that a lock is made from.
-struct RequirementsEdit {
+/// For a lock file, in the place of installing: a change to the file that the lock is made from.
+struct EditRequirements {
   enum class File : uint8_t { Pyproject, Requirements };
 
   File file = File::Requirements;
-  std::vector<std::string> requirements;  // to add, or to take the place of those of the same name
+  std::vector<std::string> requirements;  // each takes the place of any with the same name
   std::vector<std::string> constraints;   // on packages that others bring in
-  std::vector<std::string> removed;       // names
+  std::vector<std::string> removed;       // names that the file itself asks for
+  std::vector<std::string> excluded;      // names that others bring in
   std::string index;                      // a URL, for the requirements; empty for the user's own
   bool allows_prerelease = false;
 
-  bool operator==(const RequirementsEdit&) const = default;
+  bool operator==(const EditRequirements&) const = default;
 };
+
+using Action =
+    std::variant<SetVariable, PrependToVariable, UnsetVariable, SetBuildTargets, Install, Uninstall,
+                 InstallSystemPackages, RunProgram, RunScript, EditRequirements>;
 
 struct Fix {
   std::string text;
   std::vector<Action> actions;
-  bool keeps_build = false;              // it changes the machine or a setting instead
-  Shell shell = Shell::Posix;            // that its commands will be pasted into
-  bool is_for_dockerfile = false;        // so that they are ENV and RUN lines instead
-  std::optional<RequirementsEdit> edit;  // for a lock file, in the place of installing
+  bool keeps_build = false;        // it changes the machine or a setting instead
+  Shell shell = Shell::Posix;      // that its commands will be pasted into
+  bool is_for_dockerfile = false;  // so that they are ENV and RUN lines instead
 
   /// The first action of that kind, or null.
   template <typename Kind>

@@ -7,6 +7,7 @@
 #include "model/container.h"
 #include "model/environment.h"
 #include "model/graph.h"
+#include "model/lock.h"
 #include "model/rocm_install.h"
 #include "model/verdict.h"
 #include "model/watched_run.h"
@@ -28,13 +29,11 @@ using MachineGroup = std::vector<size_t>;
 /// wheels.
 struct PlannedInstall {
   std::string path;
-  std::vector<std::string> machines;
-  Platform platform;
-  std::string python;
-  std::vector<std::string> assumed;  // what the machines left open, in words
-  uint64_t wheels = 0;
-  uint64_t unread = 0;       // of those, the ones that would take a download
-  uint64_t unread_size = 0;  // in bytes, as far as the lock says
+  std::vector<std::string> machines;  // the first of each group
+  InstallPlan plan;
+  std::vector<std::string> open_flags;  // for what the machines left open: "--python"
+  uint64_t unread = 0;                  // the wheels that would take a download
+  uint64_t unread_size = 0;             // in bytes, as far as the lock says
 };
 
 /// What a change of a lock file has made worse for one device.
@@ -44,12 +43,15 @@ struct Regression {
   std::optional<Device> device;
   Verdict was = Verdict::Runs;
   Verdict now = Verdict::Runs;
+  bool is_worse = false;  // the verdict; otherwise only the driver that it needs is
   std::string least_driver_was;
   std::string least_driver;  // empty unless it has risen
   struct Bump {
     std::string name;
     std::string was;  // empty for a package that is new
-    std::string now;
+    std::string now;  // empty for one that is gone
+
+    bool operator==(const Bump&) const = default;
   };
   std::vector<Bump> packages;  // those that have to do with it
 };

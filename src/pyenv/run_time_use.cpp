@@ -175,7 +175,8 @@ RunTimeUse RunTimeUseFinder::with_own_assembler(const Package& package,
   if (!triton.empty() && !environment_->install.windows) {
     CompileTools tools = find_compile_tools({.triton = triton}, search_->target(), true);
     use.choices = std::move(tools.assemblers);
-    if (is_for_this_host() && !tools.c_compiler.found) use.missing_tool = tools.c_compiler.name;
+    if (is_for_this_host() && !search_->target().lacks_system && !tools.c_compiler.found)
+      use.missing_tool = tools.c_compiler.name;
   }
   if (use.choices.empty()) use.choices = {{.copies = {read_assembler(index_->files(), path)}}};
   return use;

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/collections.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "catalog/gpu_files.h"
-#include "fs/archive_tree.h"
 #include "fs/file_tree.h"
 #include "pyenv/cpu_choice.h"
 #include "pyenv/deciding_parts.h"
@@ -14,9 +14,9 @@
 namespace willrun {
 namespace {
 
-std::vector<std::string> python_sources(const NodeTree& wheel) {
+std::vector<std::string> python_sources(const FileTree& members, const std::string& root) {
   std::vector<std::string> sources;
-  for (FolderFile& file : list_files(wheel, "/").files) {
+  for (FolderFile& file : list_files(members, root).files) {
     if (file.path.ends_with(".py")) sources.push_back(std::move(file.path));
   }
   return sources;
@@ -36,17 +36,18 @@ void mark_imported(const std::vector<BinaryFile*>& files, const PackageReach& re
 
 }  // namespace
 
-void mark_optional_parts(Source& wheel, Artifact& artifact, const Catalog& catalog) {
+void mark_optional_parts(const FileTree& members, const std::string& root, Artifact& artifact,
+                         const Catalog& catalog) {
   const auto is_for_gpus = [&](const BinaryFile& file) { return drives_gpu(file, catalog); };
   if (!contains(artifact.files, FileKind::Linked, &BinaryFile::kind)) return;
   constexpr size_t kLongestSource = 1U << 20U;
-  const auto members = zip_tree(wheel);
-  const std::vector<std::string> sources = python_sources(*members);
+  const std::vector<std::string> sources = python_sources(members, root);
   const std::string_view name = base_name(artifact.path);
-  PackageTree tree{
-      .name = std::string(name.substr(0, name.find('-'))),
-      .sources = &sources,
-      .read = [&](const std::string& path) { return members->read_text(path, kLongestSource); }};
+  PackageTree tree{.name = std::string(name.substr(0, name.find('-'))),
+                   .sources = &sources,
+                   .read = [&](const std::string& path) {
+                     return members.read_text(join_path(root, path), kLongestSource);
+                   }};
   std::vector<BinaryFile*> files;
   std::set<std::string, std::less<>> needed;
   for (BinaryFile& file : artifact.files) {

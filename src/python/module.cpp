@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "app/inspect.h"
+#include "app/lock_source.h"
 #include "app/package_names.h"
 #include "app/session.h"
 #include "app/user_catalog.h"
@@ -66,12 +67,15 @@ size_t index_of(const Device* device, const Session& session) {
 }
 
 nb::object check(const Session& session, const Paths& paths, bool strict, const Paths& packages,
-                 const Paths& ignored) {
+                 const Paths& ignored, bool may_download, const Paths& extras,
+                 const Paths& groups) {
+  const LockOptions locks{.may_download = may_download,
+                          .choice = {texts_of(extras), texts_of(groups)}};
   const std::vector<std::string> only = split_package_names(texts_of(packages));
   const std::vector<std::string> all_but = split_package_names(texts_of(ignored));
   Verdict verdict = Verdict::Unknown;
   const nb::object document = report_from([&, names = texts_of(paths)] {
-    CheckReport report = session.check(names, strict, only, all_but);
+    CheckReport report = session.check(names, strict, only, all_but, locks);
     if (!report.survey) verdict = worst_verdict(report.results);
     // A snapshot that could not be read is a machine that was not judged.
     if (!report.errors.empty()) verdict = std::max(verdict, Verdict::Unknown);
@@ -83,13 +87,13 @@ nb::object check(const Session& session, const Paths& paths, bool strict, const 
 }
 
 /// The report, and the index of the choice, whose name may not be UTF-8.
-nb::object pick(const Session& session, const Paths& candidates) {
+nb::object pick(const Session& session, const Paths& candidates, bool may_download) {
   const std::vector<std::string> names = texts_of(candidates);
   std::optional<size_t> chosen;
   const nb::object document = report_from([&] {
-    PickReport report = session.pick(names);
+    PickReport report = session.pick(names, {.may_download = may_download});
     if (report.has_choice)
-      chosen = std::ranges::find(names, report.candidates.front().path) - names.begin();
+      chosen = std::ranges::find(names, report.candidates.front().path, shown_path) - names.begin();
     return report;
   });
   return nb::make_tuple(document, chosen);

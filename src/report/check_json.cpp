@@ -21,11 +21,12 @@ Json package_json(const PackageVerdict& package) {
 }
 
 Json environment_json(const PythonInstall& install) {
-  return {{"path", text(install.path)},
-          {"kind", environment_kind_id(install.kind)},
-          {"python", version_or_null(install.version)},
-          {"interpreter", text_or_null(install.interpreter)},
-          {"site_folders", array_of(install.site_folders, text)}};
+  return {
+      {"path", text(install.path)},
+      {"kind", environment_kind_id(install.kind)},
+      {"python", version_or_null(install.version)},
+      {"interpreter", text_or_null(install.interpreter)},
+      {"site_folders", install.is_planned ? Json::array() : array_of(install.site_folders, text)}};
 }
 
 /// Its variables and its command are left out, since they may hold secrets.
@@ -36,6 +37,48 @@ Json container_image_json(const ContainerImage& image) {
           {"os_name", text_or_null(image.os_name)},
           {"layers", image.layers.size()},
           {"judged", array_of(image.judged, text)}};
+}
+
+/// A wheel's URL is left out, since it may hold a secret.
+Json locked_package_json(const LockedPackage& package) {
+  return {{"name", text(package.name)},
+          {"version", text_or_null(package.version)},
+          {"wheel", package.wheel ? text(package.wheel->name) : Json()},
+          {"line", package.line != 0 ? Json(package.line) : Json()}};
+}
+
+Json planned_install_json(const PlannedInstall& planned) {
+  const HostInfo& host = planned.plan.host;
+  return {{"path", text(planned.path)},
+          {"machines", array_of(planned.machines, text)},
+          {"os", text(host.platform.os)},
+          {"cpu", text(host.platform.cpu)},
+          {"python", host.python ? text(host.python->text()) : Json()},
+          {"packages", array_of(planned.plan.packages, locked_package_json)},
+          {"unread_wheels", planned.unread},
+          {"download_size", planned.unread_size}};
+}
+
+Json regression_json(const Regression& regression) {
+  const auto bump_json = [](const Regression::Bump& bump) {
+    return Json{{"name", text(bump.name)},
+                {"was", text_or_null(bump.was)},
+                {"now", text_or_null(bump.now)}};
+  };
+  return {{"path", text(regression.path)},
+          {"machine", text(regression.machine)},
+          {"device_id", regression.device ? text(regression.device->id) : Json()},
+          {"was", verdict_id(regression.was)},
+          {"now", verdict_id(regression.now)},
+          {"least_driver_was", text_or_null(regression.least_driver_was)},
+          {"least_driver", text_or_null(regression.least_driver)},
+          {"packages", array_of(regression.packages, bump_json)}};
+}
+
+Json since_json(const CheckReport& report) {
+  if (report.since.empty()) return {};
+  return {{"path", text(report.since)},
+          {"regressions", array_of(report.regressions, regression_json)}};
 }
 
 Json rocm_json(const RocmInstall& install) {
@@ -97,6 +140,8 @@ Object check_json(const CheckReport& report) {
       .add("findings", array_of(report.findings, finding_json))
       .add("environments", array_of(report.environments, environment_json))
       .add("images", array_of(report.images, container_image_json))
+      .add("locks", array_of(report.locks, planned_install_json))
+      .add("since", since_json(report))
       .add("rocm", array_of(report.rocm, rocm_json))
       .add("compile", array_of(report.compile, readiness_json))
       .add("host", host_json(report.machines))
@@ -197,6 +242,7 @@ void CheckJsonWriter::add(std::span<const Result> results, const CheckReport& re
   const auto same_path = [](const Result& a, const Result& b) { return a.path == b.path; };
   for (const Results path : runs_of(results, same_path)) {
     for_each_result(path, report, write);
+    if (!report.since.empty()) continue;
     if (auto affinity = node_affinity(path, report)) affinities_.push_back(std::move(*affinity));
   }
 }

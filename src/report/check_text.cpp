@@ -9,6 +9,7 @@
 #include "report/environment_text.h"
 #include "report/findings_text.h"
 #include "report/fleet_text.h"
+#include "report/lock_text.h"
 #include "report/package_table.h"
 #include "report/places.h"
 #include "report/shared_findings_text.h"
@@ -32,7 +33,8 @@ void write_result(Page& page, Results alike, const CheckReport& report) {
   const bool is_a_group = std::ranges::any_of(report.machines, &Machine::is_in_fleet);
   page.gap();
   page.line({{formatted("{} on {}", result.path, describe_devices(alike, is_a_group)), Ink::Bold}});
-  if (const PythonInstall* install = environment_of(result, report)) {
+  const PythonInstall* install = environment_of(result, report);
+  if (install != nullptr && !(install->is_planned && result.packages.empty())) {
     write_environment(page, *install, result);
   } else {
     write_build(page, result);
@@ -263,10 +265,14 @@ std::string to_text(const CheckReport& report, const TextStyle& style) {
   }
   if (style.with_machines || style.verbose) write_rocm(page, report.rocm);
   write_images(page, report.images);
+  write_locks(page, report);
   write_assumptions(page, report);
   if (!report.findings.empty()) page.gap();
   for (const Finding& finding : report.findings) write_findings(page, {}, {finding});
-  if (!report.results.empty()) write_verdicts(page, report);
+  write_regressions(page, report);
+  // A survey's table of only what got worse would say the same again.
+  const bool is_told = report.survey && !report.regressions.empty();
+  if (!report.results.empty() && !is_told) write_verdicts(page, report);
   // What Inductor needs can wait until the environment runs at all.
   if (style.verbose || worst_verdict(report.results) != Verdict::Fails)
     write_compile_readiness(page, report.compile);

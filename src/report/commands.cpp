@@ -2,11 +2,13 @@
 
 #include "report/commands.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/collections.h"
 #include "base/encoding.h"
 #include "base/format.h"
+#include "base/json_document.h"
 #include "base/text.h"
 #include "model/pep508.h"
 
@@ -145,6 +147,7 @@ struct CommandWriter {
   }
   std::string operator()(const RunProgram& run) const { return command_line(run.words, shell); }
   std::string operator()(const RunScript& run) const { return run.line; }
+  std::string operator()(const EditRequirements& /*edit*/) const { return {}; }
 
   std::string operator()(const SetBuildTargets& setting) const {
     const std::string list = join(setting.targets, ";");
@@ -193,12 +196,53 @@ struct DockerfileWriter {
   }
 };
 
+/// A string of JSON's is one of TOML's too.
+std::string toml_string(const std::string& text) { return Json(valid_utf8(text)).dump(); }
+
+std::string toml_list(std::string_view key, Words values) {
+  std::ranges::transform(values, values.begin(), toml_string);
+  return formatted("{} = [{}]", key, join(values, ", "));
+}
+
+/// An explicit index serves only the packages that name it, and not all of the project's.
+Words pyproject_lines(const EditRequirements& edit) {
+  Words lines;
+  if (!edit.requirements.empty())
+    lines = {"[project]", toml_list("dependencies", edit.requirements)};
+  Words settings;
+  if (!edit.constraints.empty())
+    settings.push_back(toml_list("constraint-dependencies", edit.constraints));
+  if (!edit.excluded.empty()) settings.push_back(toml_list("exclude-dependencies", edit.excluded));
+  if (edit.allows_prerelease) settings.emplace_back("prerelease = \"allow\"");
+  if (!settings.empty()) lines.emplace_back("[tool.uv]");
+  append(lines, std::move(settings));
+  if (edit.index.empty()) return lines;
+  const std::string name = toml_string("torch-" + join(lower_words(base_name(edit.index)), "-"));
+  lines.emplace_back("[tool.uv.sources]");
+  for (const std::string& each : edit.requirements)
+    lines.push_back(formatted("{} = {{ index = {} }}", name_in_requirement(each), name));
+  append(lines, {"[[tool.uv.index]]", "name = " + name, "url = " + toml_string(edit.index),
+                 "explicit = true"});
+  return lines;
+}
+
 }  // namespace
+
+std::vector<std::string> lines_of(const EditRequirements& edit) {
+  if (edit.file == EditRequirements::File::Pyproject) return pyproject_lines(edit);
+  Words lines;
+  if (!edit.index.empty()) lines.push_back("--extra-index-url " + edit.index);
+  if (edit.allows_prerelease) lines.emplace_back("--pre");
+  append(lines, edit.requirements);
+  append(lines, edit.constraints);
+  return lines;
+}
 
 std::vector<std::string> commands_of(const Fix& fix) {
   std::vector<std::string> commands;
   commands.reserve(fix.actions.size());
   for (const Action& action : fix.actions) {
+    if (std::holds_alternative<EditRequirements>(action)) continue;
     commands.push_back(fix.is_for_dockerfile ? std::visit(DockerfileWriter{}, action)
                                              : std::visit(CommandWriter{fix.shell}, action));
   }

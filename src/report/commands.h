@@ -7,7 +7,10 @@
 
 namespace willrun {
 
-/// A line to paste for each of the fix's actions, in the fix's shell.
+/// A line to paste for each of the fix's actions other than an edit, in the fix's shell.
 std::vector<std::string> commands_of(const Fix& fix);
+
+/// The lines to put into the file.
+std::vector<std::string> lines_of(const EditRequirements& edit);
 
 }  // namespace willrun

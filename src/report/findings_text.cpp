@@ -38,6 +38,14 @@ void write_fixes(Page& page, const std::vector<const Finding*>& findings,
   append(earlier, std::move(written));
 }
 
+/// "uv.lock:812, by app -> vllm -> torch"; empty where there is nothing to tell.
+std::string describe_origin(const LockOrigin& origin) {
+  std::vector<std::string> parts;
+  if (origin.line != 0) parts.push_back(formatted("{}:{}", origin.file, origin.line));
+  if (origin.chain.size() > 1) parts.push_back(join(origin.chain, " -> "));
+  return join(parts, ", by ");
+}
+
 }  // namespace
 
 std::string message_with_path(const Finding& finding) {
@@ -66,12 +74,16 @@ bool is_written(const Fix& fix, const std::vector<Fix>& written) {
   });
 }
 
-void write_layers(Page& page, const std::vector<const Finding*>& findings) {
+void write_origins(Page& page, const std::vector<const Finding*>& findings) {
   std::vector<ImageLayer> layers;
+  std::vector<std::string> origins;
   for (const Finding* finding : findings) {
-    if (finding->layer && (finding->severity != Severity::Note || page.verbose()))
-      add_unique(layers, *finding->layer);
+    if (finding->severity == Severity::Note && !page.verbose()) continue;
+    if (finding->layer) add_unique(layers, *finding->layer);
+    if (finding->origin) add_unique(origins, describe_origin(*finding->origin));
   }
+  std::erase(origins, "");
+  for (const std::string& origin : origins) page.labelled({"from", Ink::Dim}, origin);
   for (const ImageLayer& layer : layers) {
     // A build's step may hold a secret.
     const bool has_step = !layer.step.empty() && !page.is_public();
@@ -94,6 +106,10 @@ Cell severity_cell(Severity severity) {
 
 void write_fix(Page& page, std::string_view label, const Fix& fix) {
   page.labelled({std::string(label), Ink::Bold}, fix.text + (fix.actions.empty() ? "" : ":"));
+  if (const auto* edit = fix.find<EditRequirements>()) {
+    for (const std::string& line : lines_of(*edit)) page.command(line);
+    if (fix.actions.size() > 1) page.labelled({}, "and where it is to run:");
+  }
   for (const std::string& command : commands_of(fix)) page.command(command);
 }
 
@@ -125,7 +141,7 @@ void write_findings(Page& page, const Cell& headline, const std::vector<Finding>
                   shown_message(page, finding));
   }
   write_left_out(page, left_out);
-  write_layers(page, shown);
+  write_origins(page, shown);
   std::vector<Fix> none;
   write_fixes(page, shown, written != nullptr ? *written : none);
 }

@@ -15,8 +15,8 @@ Cell severity_cell(Severity severity);
 void write_findings(Page& page, const Cell& headline, const std::vector<Finding>& findings,
                     std::vector<Fix>* written = nullptr);
 
-/// Says which layers of an image the findings come from.
-void write_layers(Page& page, const std::vector<const Finding*>& findings);
+/// Says which layers of an image, or which lines of a lock, the findings come from.
+void write_origins(Page& page, const std::vector<const Finding*>& findings);
 
 void write_fix(Page& page, std::string_view label, const Fix& fix);
 /// Whether the same commands, or for a fix without any the same words, are among `written`.

@@ -92,7 +92,7 @@ void write_cluster(Page& page, std::span<const Result> path, const CheckReport& 
                           page.verbose() ? ": " + join(names, " ") : ".")}});
   }
   const auto affinity = node_affinity(path, report);
-  if (!affinity) return;
+  if (!affinity || !report.since.empty()) return;
   page.gap();
   page.line({{formatted("To keep it on the {} where it runs, add this to the pod's spec:",
                         counted(affinity->admitted, "node")),

@@ -47,8 +47,23 @@ inline Json version_or_null(const std::optional<Version>& version) {
   return version ? text(version->text()) : Json();
 }
 
+inline Json edit_json(const EditRequirements& edit) {
+  return {{"file", edit.file == EditRequirements::File::Pyproject ? "pyproject" : "requirements"},
+          {"lines", array_of(lines_of(edit), text)},
+          {"remove", array_of(edit.removed, text)}};
+}
+
 inline Json fix_json(const Fix& fix) {
-  return {{"text", text(fix.text)}, {"commands", array_of(commands_of(fix), text)}};
+  const auto* edit = fix.find<EditRequirements>();
+  return {{"text", text(fix.text)},
+          {"commands", array_of(commands_of(fix), text)},
+          {"edit", edit != nullptr ? edit_json(*edit) : Json()}};
+}
+
+inline Json origin_json(const LockOrigin& origin) {
+  return {{"file", text_or_null(origin.file)},
+          {"line", origin.line != 0 ? Json(origin.line) : Json()},
+          {"chain", array_of(origin.chain, text)}};
 }
 
 inline Json layer_json(const ImageLayer& layer) {
@@ -67,7 +82,8 @@ inline Json finding_json(const Finding& finding) {
           {"subject", text_or_null(finding.subject)},
           {"device_id", text_or_null(finding.device)},
           {"effect", effect_id(finding.effect)},
-          {"layer", finding.layer ? layer_json(*finding.layer) : Json()}};
+          {"layer", finding.layer ? layer_json(*finding.layer) : Json()},
+          {"origin", finding.origin ? origin_json(*finding.origin) : Json()}};
 }
 
 inline Json error_json(const PathError& error) {

@@ -89,10 +89,11 @@ void write_in_bands(Page& page, const Grid& grid) {
 void write_package_table(Page& page, const PythonInstall& install,
                          const std::vector<ResultGroup>& places) {
   const std::vector<PackageRow> rows = package_rows(places);
-  page.line(
-      {{install.path, Ink::Bold},
-       {formatted("{}, {} for GPUs", describe_python(install), counted(rows.size(), "package")),
-        Ink::Dim}});
+  std::string about = describe_python(install);
+  // A lock whose wheels were not read may have any number.
+  if (!install.is_planned || !rows.empty())
+    about += formatted(", {} for GPUs", counted(rows.size(), "package"));
+  page.line({{install.path, Ink::Bold}, {about, Ink::Dim}});
   Grid grid = {{Cell{}}, {Cell{"overall", Ink::Bold}}};
   for (const ResultGroup& place : places) {
     grid[0].push_back({place.name, Ink::Bold});

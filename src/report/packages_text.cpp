@@ -15,7 +15,7 @@ std::string title_of(const PackageVerdict& package) {
 
 std::string describe_python(const PythonInstall& install) {
   return formatted("Python{} ({})", install.version ? " " + install.version->text() : "",
-                   environment_kind_id(install.kind));
+                   install.is_planned ? "not installed" : environment_kind_id(install.kind));
 }
 
 std::string least_driver_note(const Result& result) {

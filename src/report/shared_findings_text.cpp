@@ -77,7 +77,7 @@ void write_shared_findings(Page& page, const std::vector<ResultGroup>& places) {
   for (const Point& point : gist.points) {
     write_for_places(page, label_for(point.finding->places, places), point.finding->first->severity,
                      describe_point(page, point));
-    write_layers(page, {point.finding->first});
+    write_origins(page, {point.finding->first});
     if (point.with_fixes) write_shared_fixes(page, *point.finding, places, written);
   }
   for (const auto& [note, set] : driver_notes)

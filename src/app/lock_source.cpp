@@ -1,0 +1,182 @@
+#include "app/lock_source.h"
+
+#include <algorithm>
+
+#include "base/collections.h"
+#include "base/encoding.h"
+#include "base/format.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "host/files.h"
+#include "image/reference.h"
+#include "model/pep508.h"
+#include "pyenv/install.h"
+#include "wheels/resolution.h"
+
+namespace willrun {
+namespace {
+
+constexpr std::string_view kRequirementScheme = "pypi:";
+constexpr size_t kTellingFrontOfLock = 4096;
+
+/// Such a file has no mark of its own, so only its name tells.
+bool is_named_as_requirements(const std::string& path) {
+  const std::string name = lower(base_name(path));
+  const bool is_about_them = matches_pattern(name, "*req*") || name.starts_with("constraints") ||
+                             matches_pattern(lower(base_name(parent_path(path))), "req*");
+  return is_about_them &&
+         (name.ends_with(".txt") || name.ends_with(".in") || name.ends_with(".lock"));
+}
+
+std::string read_lock_text(const std::string& path) {
+  constexpr size_t kLargestLockText = 256U << 20U;
+  return decode_document(host::read_stream(path, kLargestLockText));
+}
+
+/// The resolver's lock is not the user's, so the lines to name are those of the requirements.
+void take_lines_from(std::string_view requirements, std::vector<LockedPackage>& packages) {
+  for (LockedPackage& package : packages) {
+    package.line = 0;
+    package.is_direct = false;
+  }
+  size_t number = 0;
+  for (const std::string_view line :
+       split(requirements, std::string(1, line_end_of(requirements)), EmptyParts::Keep)) {
+    ++number;
+    const std::string name = name_in_requirement(trim(line.substr(0, line.find_first_of("#\\;@"))));
+    LockedPackage* package = find_first(
+        packages, [&](const LockedPackage& each) { return each.name == name && each.line == 0; });
+    if (package == nullptr) continue;
+    package->line = number;
+    package->is_direct = true;
+  }
+}
+
+}  // namespace
+
+std::string shown_path(const std::string& path) { return without_login(path); }
+
+WheelAccess wheel_access(const CheckRequest& request, const Progress& progress) {
+  WheelAccess access{.variables = request.target.variables,
+                     .folders = request.locks.wheel_folders,
+                     .may_download = request.locks.may_download,
+                     .progress = progress};
+  for (const std::string& folder : access.folders) {
+    if (!host::is_folder(folder))
+      throw Error(formatted("--find-links {} is no folder", shown_path(folder)));
+  }
+  for (const auto& [name, separators] :
+       {std::pair("UV_FIND_LINKS", ","), {"PIP_FIND_LINKS", " "}}) {
+    const std::string list = value_in(access.variables, name);
+    for (const std::string_view each : split(list, separators)) {
+      if (host::is_folder(std::string(each))) access.folders.emplace_back(each);
+    }
+  }
+  return access;
+}
+
+LockSource::LockSource(const std::string& path, const CheckRequest& request)
+    : request_(&request), path_(shown_path(path)) {
+  if (std::string_view rest = path; consume_prefix(rest, kRequirementScheme)) {
+    if (!Pep508Requirement::parse(trim(rest)))
+      throw Error("a requirement must follow pypi:, as in pypi:torch==2.8.0");
+    requirement_ = trim(rest);
+  }
+}
+
+std::optional<LockSource> LockSource::find(const std::string& path, const CheckRequest& request) {
+  const FileTree& files = *request.target.files;
+  if (path.starts_with(kRequirementScheme) && !files.exists(path)) return LockSource(path, request);
+  const std::optional<std::string> front = files.read_front(path, kTellingFrontOfLock);
+  if (!front) return std::nullopt;
+  const std::optional<LockFormat> format = lock_format_of(path, decode_text(*front));
+  if (!format && !is_named_as_requirements(path)) return std::nullopt;
+  LockSource source(path, request);
+  const std::string folder = parent_path(path);
+  source.surroundings_ = {folder, files.read_text(join_path(folder, "pyproject.toml"))};
+  std::string text = read_lock_text(path);
+  if (format) source.lock_.emplace(*format, text, source.surroundings_);
+  if (!format) source.requirements_ = std::move(text);
+  return source;
+}
+
+LockSource LockSource::earlier(const std::string& path) const {
+  LockSource source(path, *request_);
+  if (source.names_network()) return source;
+  source.surroundings_ = surroundings_;
+  std::string text = read_lock_text(path);
+  if (const auto format =
+          lock_format_of(path, std::string_view(text).substr(0, kTellingFrontOfLock))) {
+    source.lock_.emplace(*format, text, surroundings_);
+  } else if (lock_ && !is_named_as_requirements(path)) {
+    throw Error("it is no pylock.toml, uv.lock or report of pip's");
+  } else if (host::status(path).type != EntryType::File) {
+    throw Error("requirements are read by uv or pip, so they must be in a file and not in a pipe");
+  } else {
+    source.requirements_ = std::move(text);
+  }
+  return source;
+}
+
+EditRequirements::File LockSource::edited() const {
+  const bool is_projects =
+      lock_ && (lock_->format() == LockFormat::Uv ||
+                (lock_->format() == LockFormat::Pylock && !surroundings_.pyproject.empty()));
+  return is_projects ? EditRequirements::File::Pyproject : EditRequirements::File::Requirements;
+}
+
+std::optional<PythonAbi> LockSource::likely_python(bool takes_active) const {
+  const Target& target = request_->target;
+  std::optional<PythonInstall> install;
+  if (!surroundings_.folder.empty()) {
+    const std::string pinned =
+        target.files->read_text(join_path(surroundings_.folder, ".python-version"));
+    for (const std::string_view line : split(pinned, "\r\n")) {
+      if (auto python = PythonAbi::parse(trim(line))) return python;
+    }
+    install = find_python_install(join_path(surroundings_.folder, ".venv"), target);
+  }
+  if (!install && takes_active) install = find_active_python(target);
+  return install ? PythonAbi::parse(install->python_name()) : std::nullopt;
+}
+
+LockSource::Planned LockSource::resolve_for(HostInfo host) const {
+  constexpr PythonAbi kUsualPython{{3, 12}};
+  if (host.platform.os.empty()) host.platform.os = "linux";
+  if (host.platform.cpu.empty()) host.platform.cpu = "x86_64";
+  if (!host.python) host.python = likely_python(true).value_or(kUsualPython);
+  ResolveRequest request{.file = file(),
+                         .host = host,
+                         .wheel_folders = request_->locks.wheel_folders,
+                         .may_use_network = names_network() || request_->locks.may_download,
+                         .variables = request_->target.variables};
+  if (names_network()) request.requirements = {requirement_};
+  std::optional<ResolvedRequirements> resolved = resolve_requirements(request);
+  if (!resolved) return {.plan = {.host = std::move(host)}, .is_resolved = false};
+  InstallPlan plan = LockFile(resolved->format, resolved->text, {.folder = "."}).plan_for(host, {});
+  for (std::string& name : resolved->source_only) {
+    if (!contains(plan.packages, name, &LockedPackage::name))
+      plan.packages.push_back({.name = std::move(name), .has_source = true});
+  }
+  std::ranges::sort(plan.packages, {}, &LockedPackage::name);
+  take_lines_from(names_network() ? requirement_ : requirements_, plan.packages);
+  for (LockedPackage& package : plan.packages) {
+    if (names_network()) package.line = 0;
+  }
+  return {.plan = std::move(plan),
+          .is_pips = resolved->format == LockFormat::PipReport,
+          .index_urls = std::move(resolved->index_urls)};
+}
+
+LockSource::Planned LockSource::plan_for(const Machine& machine) const {
+  const LockChoice& choice = request_->locks.choice;
+  if (lock_) {
+    return {.plan = lock_->plan_for(machine.host, choice, likely_python(machine.is_here())),
+            .is_pips = lock_->format() == LockFormat::PipReport};
+  }
+  if (!choice.extras.empty() || !choice.groups.empty())
+    throw Error("only a lock file has extras and groups; name a requirement's as in torch[opt]");
+  return resolve_for(machine.host);
+}
+
+}  // namespace willrun
