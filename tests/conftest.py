@@ -8,6 +8,8 @@ pytest.register_assert_rewrite("support")
 
 # These come after the line above.
 from support.environments import Environment  # noqa: E402
+from support.index import Index  # noqa: E402
+from support.projects import Project  # noqa: E402
 from support.roots import Devices, Root, unpack_captures  # noqa: E402
 
 pytest_plugins = ["support.every_code"]
@@ -43,6 +45,13 @@ def pytest_runtest_setup():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     return (yield from skip_when_unavailable())
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "wheels").mkdir()
+    with Index(tmp_path / "wheels") as index:
+        yield Project(tmp_path, index)
 
 
 @pytest.fixture

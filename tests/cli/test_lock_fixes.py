@@ -1,0 +1,119 @@
+"""A fix for a lock is a change to its requirements. The real uv applies it."""
+
+import json
+import tomllib
+
+import pytest
+
+from support import formats as f
+from support.index import Index, write_wheel
+from support.projects import LINUX, gpu_files, torch_files
+
+
+def first_edit(answer):
+    fix = answer.findings[0]["fixes"][0]
+    assert not fix["commands"]
+    return fix["edit"]
+
+
+def name_of(requirement):
+    return requirement.split("=")[0].split("[")[0]
+
+
+def apply_to_project(project, edit, asked):
+    """Merges the lines into pyproject.toml, and locks again."""
+    assert edit["file"] == "pyproject"
+    added = tomllib.loads("\n".join(edit["lines"])).get("project", {}).get("dependencies", [])
+    gone = {*edit["remove"], *map(name_of, added)}
+    rest = edit["lines"][2 if added else 0 :]
+    project.locked(
+        *(each for each in asked if name_of(each) not in gone), *added, more="\n".join(rest)
+    )
+
+
+@pytest.fixture
+def with_torch(project):
+    project.publish("torch", "2.11.0", torch_files("2.11.0+cu130", "13.0", "sm_75 sm_90"))
+    project.publish("trainer", "1.0", requires=["torch"])
+    return project
+
+
+def served_locally(edit, index):
+    """The same edit, with this index in the place of PyTorch's."""
+    text = json.dumps(edit)
+    url = "https://download.pytorch.org/whl/cu126"
+    assert url in text
+    return json.loads(text.replace(url, index.simple))
+
+
+@pytest.fixture
+def cuda_12_index(tmp_path):
+    (tmp_path / "cu126").mkdir()
+    files = torch_files("2.11.0+cu126", "12.6", "sm_70 sm_90")
+    write_wheel(tmp_path / "cu126", "torch", "2.11.0+cu126", LINUX, files=files)
+    with Index(tmp_path / "cu126") as index:
+        yield index
+
+
+@pytest.mark.parametrize("asked", [["trainer"], ["torch==2.11.0", "trainer"]])
+def test_an_index_for_a_project(with_torch, cuda_12_index, asked):
+    with_torch.locked(*asked)
+    edit = first_edit(with_torch.answer("v100"))
+    text = with_torch.run("check", "uv.lock", "--on", "v100").stdout
+    assert all(line in text for line in edit["lines"])
+    apply_to_project(with_torch, served_locally(edit, cuda_12_index), asked)
+    assert with_torch.answer("v100").verdict == "runs"
+
+
+def test_an_index_for_requirements(with_torch, cuda_12_index):
+    path = with_torch.folder / "requirements.txt"
+    path.write_text("trainer\n")
+    edit = served_locally(first_edit(with_torch.answer("v100", path=path)), cuda_12_index)
+    assert edit["file"] == "requirements"
+    path.write_text("\n".join(["trainer", *edit["lines"]]))
+    assert with_torch.answer("v100", path=path).verdict == "runs"
+
+
+def test_a_constraint_for_a_package_that_only_came_along(project):
+    module = f.elf(
+        [
+            (".nv_fatbin", f.fatbin("sm_90")),
+            (".rodata", b"\0numpy.core._multiarray_umath\0_ARRAY_API\0"),
+        ]
+    )
+    files = gpu_files("kernels", "sm_90") | {"kernels/_C.abi3.so": module}
+    project.publish("kernels", "1.0", files, requires=["numpy"])
+    project.publish("numpy", "1.26.4")
+    project.publish("numpy", "2.3.0")
+    project.locked("kernels")
+    edit = first_edit(project.answer("h100"))
+    assert edit["lines"] == ["[tool.uv]", 'constraint-dependencies = ["numpy<2"]']
+    apply_to_project(project, edit, ["kernels"])
+    assert project.answer("h100").verdict == "runs"
+
+
+def test_one_package_in_the_place_of_another(project):
+    for major, targets in ((12, "sm_70"), (13, "sm_75")):
+        files = gpu_files("cupy", targets, major * 10)
+        files[f"cupy/lib/libnvrtc.so.{major}"] = f.elf(soname=f"libnvrtc.so.{major}")
+        project.publish(f"cupy-cuda{major}x", "14.0.0", files)
+    project.locked("cupy-cuda13x")
+    edit = first_edit(project.answer("v100"))
+    assert edit["remove"] == ["cupy-cuda13x"]
+    apply_to_project(project, edit, ["cupy-cuda13x"])
+    assert project.answer("v100").verdict == "runs"
+
+
+def test_of_two_packages_with_the_same_files_the_loser_is_kept_out(project):
+    part = "onnxruntime/capi/onnxruntime_pybind11_state.abi3.so"
+    start = {"onnxruntime/__init__.py": "from .capi import onnxruntime_pybind11_state"}
+    provider = {"onnxruntime/capi/libonnxruntime_providers_cuda.so": f.cuda_library("sm_90")}
+    project.publish("onnxruntime", "1.20.0", start | {part: f.elf()})
+    project.publish("onnxruntime-gpu", "1.20.0", start | provider | {part: f.elf(soname="gpu")})
+    project.publish("embedder", "1.0", requires=["onnxruntime"])
+    asked = ["embedder", "onnxruntime-gpu"]
+    project.locked(*asked)
+    answer = project.answer("h100")
+    apply_to_project(project, answer["packages-overlap"]["fixes"][0]["edit"], asked)
+    answer = project.answer("h100")
+    assert (answer.verdict, "packages-overlap" in answer.codes) == ("runs", False)
