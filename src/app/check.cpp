@@ -5,7 +5,6 @@
 
 #include "app/image_check.h"
 #include "app/lock_check.h"
-#include "app/lock_source.h"
 #include "app/remote_wheel.h"
 #include "app/route.h"
 #include "app/shell.h"
@@ -119,7 +118,7 @@ Checker::Checker(const CheckRequest& request, const Catalog& catalog, bool may_s
     }
   }
   note_lacks_of(judged_, target_);
-  report_.since = shown_path(request.locks.since);
+  report_.since = without_login(request.locks.since);
 }
 
 void Checker::add_results(const Artifact& artifact, const Machine& machine) {
@@ -248,7 +247,8 @@ bool Checker::add_remote_wheel(const std::string& path, const Progress& progress
   take_active_python();
   const size_t first = report_.results.size();
   add_results_everywhere(*wheel);
-  for (Result& result : std::span(report_.results).subspan(first)) result.path = shown_path(path);
+  for (Result& result : std::span(report_.results).subspan(first))
+    result.path = without_login(path);
   return true;
 }
 
@@ -295,7 +295,7 @@ void Checker::add_path(const std::string& path, const Progress& progress) {
       add_files(path, selection, progress);
     }
   } catch (const Error& error) {
-    report_.errors.push_back({shown_path(path), error.what()});
+    report_.errors.push_back({without_login(path), error.what()});
   }
 }
 

@@ -184,7 +184,7 @@ std::optional<LockCheck> check_lock(const std::string& path, const std::vector<M
   if (!source) return std::nullopt;
   std::optional<LockReading> old;
   if (const std::string& since = request.locks.since; !since.empty()) {
-    with_error_context("--since " + shown_path(since), [&] {
+    with_error_context("--since " + without_login(since), [&] {
       old.emplace(source->earlier(since), machines, request, catalog, progress);
     });
   }

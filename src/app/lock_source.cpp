@@ -7,8 +7,8 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "base/without_login.h"
 #include "host/files.h"
-#include "image/reference.h"
 #include "model/pep508.h"
 #include "pyenv/install.h"
 #include "wheels/resolution.h"
@@ -54,8 +54,6 @@ void take_lines_from(std::string_view requirements, std::vector<LockedPackage>& 
 
 }  // namespace
 
-std::string shown_path(const std::string& path) { return without_login(path); }
-
 WheelAccess wheel_access(const CheckRequest& request, const Progress& progress) {
   WheelAccess access{.variables = request.target.variables,
                      .folders = request.locks.wheel_folders,
@@ -63,7 +61,7 @@ WheelAccess wheel_access(const CheckRequest& request, const Progress& progress) 
                      .progress = progress};
   for (const std::string& folder : access.folders) {
     if (!host::is_folder(folder))
-      throw Error(formatted("--find-links {} is no folder", shown_path(folder)));
+      throw Error(formatted("--find-links {} is no folder", without_login(folder)));
   }
   for (const auto& [name, separators] :
        {std::pair("UV_FIND_LINKS", ","), {"PIP_FIND_LINKS", " "}}) {
@@ -76,7 +74,7 @@ WheelAccess wheel_access(const CheckRequest& request, const Progress& progress) 
 }
 
 LockSource::LockSource(const std::string& path, const CheckRequest& request)
-    : request_(&request), path_(shown_path(path)) {
+    : request_(&request), path_(without_login(path)) {
   if (std::string_view rest = path; consume_prefix(rest, kRequirementScheme)) {
     if (!Pep508Requirement::parse(trim(rest)))
       throw Error("a requirement must follow pypi:, as in pypi:torch==2.8.0");

@@ -10,9 +10,6 @@
 
 namespace willrun {
 
-/// A PATH as the output gives it: without the login or the query of a URL in it.
-std::string shown_path(const std::string& path);
-
 /// Where the request lets wheels be taken from.
 WheelAccess wheel_access(const CheckRequest& request, const Progress& progress);
 

@@ -8,13 +8,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "app/inspect.h"
-#include "app/lock_source.h"
 #include "app/package_names.h"
 #include "app/session.h"
 #include "app/user_catalog.h"
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/json_document.h"
+#include "base/without_login.h"
 #include "catalog/bounds.h"
 #include "fs/disk.h"
 #include "pyenv/known/torch.h"
@@ -93,7 +93,8 @@ nb::object pick(const Session& session, const Paths& candidates, bool may_downlo
   const nb::object document = report_from([&] {
     PickReport report = session.pick(names, {.may_download = may_download});
     if (report.has_choice)
-      chosen = std::ranges::find(names, report.candidates.front().path, shown_path) - names.begin();
+      chosen =
+          std::ranges::find(names, report.candidates.front().path, without_login) - names.begin();
     return report;
   });
   return nb::make_tuple(document, chosen);
