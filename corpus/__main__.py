@@ -14,6 +14,7 @@ from corpus.cases import Case, Install, Twin, UnconfirmedError
 from corpus.expectations import Question, questions_for
 from corpus.grading import grade
 from corpus.installer import InstallError
+from corpus.lock_files import LockTrial, format_for
 from corpus.oracle import Oracle
 from corpus.score import Outcome, Score
 from corpus.session import open_oracle
@@ -34,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--keep", action="store_true", help="keep and reuse installs and records")
     parser.add_argument("--oracle", action="store_true", help="only print the expected answers")
     parser.add_argument("--fixes", action="store_true", help="apply the printed fixes to the twins")
+    parser.add_argument("--locks", action="store_true", help="compare locks with their installs")
     parser.add_argument(
         "--index",
         action="append",
@@ -53,6 +55,7 @@ def _is_chosen(case: Case, options: argparse.Namespace) -> bool:
         and options.batch in (None, cases.install_of(case).batch)
         and (case.sample or not options.sample)
         and (case.name in options.names or not options.names)
+        and (not options.locks or (isinstance(case, Install) and not (case.conda or case.source)))
     )
 
 
@@ -144,11 +147,31 @@ def _score_fixes(chosen: Iterator[Case], fixer: fixes.Fixer) -> list[str]:
     return fixes.missed_targets(attempts)
 
 
+def _score_locks(chosen: Sequence[Case], oracle: Oracle, program: Path, keep: bool) -> list[str]:
+    equal = 0
+    for install in map(cases.install_of, chosen):
+        trial = LockTrial(install, format_for(install), oracle.store.installer, oracle.host)
+        try:
+            found = trial.run(program)
+            word = "DIFFERS" if found.differences else "equal"
+            text = "; ".join(found.differences) or ", ".join(found.verdicts)
+        except (InstallError, subprocess.TimeoutExpired) as error:
+            word, text = "UNSCORED", str(error)[-400:]
+        _say(word, install, f"{trial.format}: {text}")
+        equal += word == "equal"
+        if not keep or shutil.disk_usage(trial.installer.folder).free < LEAST_FREE_BYTES:
+            trial.remove()
+    print(f"\n{equal} of {len(chosen)} locks get the answers of their installs.")
+    return [] if equal == len(chosen) else ["every lock gets the answers of its install"]
+
+
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
     if options.fixes and options.oracle:
         parser.error("--fixes runs willrun, and --oracle does not")
+    if options.locks and (options.fixes or options.oracle):
+        parser.error("--locks goes with neither --fixes nor --oracle")
     if options.index and not options.fixes:
         parser.error("--index is for --fixes")
     corpus = cases.read()
@@ -164,7 +187,9 @@ def main() -> int:
 
     with open_oracle(corpus, options.keep, options.newest) as oracle:
         in_turn = _in_turn(chosen, corpus, oracle.store, options.keep)
-        if options.fixes and program:
+        if options.locks and program:
+            missed = _score_locks(chosen, oracle, program, options.keep)
+        elif options.fixes and program:
             missed = _score_fixes(in_turn, fixes.Fixer(program, oracle, options.index))
         else:
             missed = _score_verdicts(in_turn, oracle, program, options.batch is not None)

@@ -1,5 +1,6 @@
 """Makes the environments with uv and micromamba."""
 
+import json
 import os
 import re
 import shutil
@@ -88,6 +89,45 @@ class Installer:
             self._conda(environment, self._wanted(case.conda))
         else:
             self._venv(case, environment)
+
+    def lock(self, install: Install, lock: Path) -> list[str]:
+        """Writes a pylock.toml or a uv.lock, and returns the pins for the install's platform."""
+        python = install.python or DEFAULT_PYTHON
+        wanted = self._wanted(install.pip)
+        date = [f"--exclude-newer={self.date}"] if self.date else []
+        options = ["--no-build", "--python", self._python(python), *date]
+        resolve = ["pip", "compile", *options, *_target(python, install.platform)]
+        listed = lock.with_name("requirements.in")
+        if lock.name == "uv.lock":
+            project = f'name = "trial"\nversion = "1"\nrequires-python = "=={python}.*"'
+            lock.with_name("pyproject.toml").write_text(
+                f"[project]\n{project}\ndependencies = {json.dumps(wanted)}\n"
+            )
+            self._uv("export", "--project", lock.parent, *options, "--no-hashes", "-o", listed)
+            resolve.append("--no-deps")
+        else:
+            listed.write_text("\n".join(wanted))
+            self._uv(*resolve, listed, "-o", lock)
+        return self._uv(*resolve, listed, "--no-header", "--no-annotate").stdout.split()
+
+    def download(self, pins: Sequence[str], target: Sequence[str], folder: Path) -> None:
+        options = ["--no-deps", "--only-binary=:all:", "--no-cache-dir", *target]
+        self._run(sys.executable, "-m", "pip", "download", *options, "-d", folder, *pins)
+
+    def sync(self, install: Install, lock: Path, environment: Path) -> None:
+        """`environment` is the .venv beside the lock."""
+        shutil.rmtree(environment, ignore_errors=True)
+        self._uv("venv", "--no-project", "--python", self._python(install.python), environment)
+        # The index has another port each time, so uv's cache would only grow.
+        cache = lock.with_name("uv-cache")
+        options = ["--no-build", f"--cache-dir={cache}", *_target(None, install.platform)]
+        if lock.name == "uv.lock":
+            self._uv("sync", "--frozen", "--project", lock.parent, *options)
+        else:
+            self._uv("pip", "sync", "--python", environment, *options, lock)
+        shutil.rmtree(cache)
+        if install.platform:
+            _move_abroad(environment, install.platform, install.python or DEFAULT_PYTHON)
 
     def paste(self, commands: Sequence[str], environment: Path, dated: bool) -> Pasted:
         """Runs them in one shell, which goes on after a failure, as a terminal does."""

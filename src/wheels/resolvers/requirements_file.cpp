@@ -9,6 +9,7 @@
 #include "base/format.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "base/without_login.h"
 #include "host/files.h"
 #include "net/url.h"
 #include "pyenv/packages.h"
@@ -138,11 +139,11 @@ std::vector<std::string> logical_lines(std::string_view text, const Variables& v
     pending.clear();
   };
   for (std::string_view line : split(text, std::string(1, line_end_of(text)), EmptyParts::Keep)) {
-    line = trim(requirement_lines::without_comment(line));
+    line = requirement_lines::without_comment(line);
+    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
     const bool is_continued = consume_suffix(line, "\\");
     pending += line;
     if (!is_continued) finish();
-    if (is_continued && !pending.empty()) pending += ' ';
   }
   finish();
   return lines;
@@ -213,16 +214,12 @@ std::vector<std::string> urls_in(std::string_view text) {
 }
 
 std::string without_url_secrets(std::string_view text) {
-  constexpr size_t kNone = requirement_lines::kNone;
   std::string shown;
-  for (size_t at = text.find("://"); at != kNone; at = text.find("://")) {
-    shown += text.substr(0, at + 3);
-    text.remove_prefix(at + 3);
-    std::string_view url = text.substr(0, text.find_first_of(" \t\r\n`"));
-    text.remove_prefix(url.size());
-    // A password may hold a slash or an "@" that nobody encoded.
-    if (url.find_first_of(":@") < url.find('/')) url.remove_prefix(url.rfind('@') + 1);
-    shown += url.substr(0, url.find('?'));
+  for (size_t at = text.find("://"); at != requirement_lines::kNone; at = text.find("://")) {
+    const size_t end = std::min(text.find_first_of(" \t\r\n`", at), text.size());
+    shown += text.substr(0, at);
+    shown += without_login(text.substr(at, end - at));
+    text.remove_prefix(end);
   }
   return shown += text;
 }
