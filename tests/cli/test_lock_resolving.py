@@ -1,6 +1,7 @@
 """Requirements go through the real uv and the real pip, against an index on loopback."""
 
 import base64
+import json
 import shutil
 import subprocess
 import sys
@@ -58,8 +59,8 @@ class User:
     def fetched(self, *arguments):
         """The wheels that willrun itself asks for, with nothing in its cache."""
         shutil.rmtree(self.home / ".cache/willrun", ignore_errors=True)
-        self.done = self.check(*arguments)
-        assert self.done.returncode != 2, self.done.stderr
+        done = self.check(*arguments)
+        assert done.returncode != 2, done.stderr
         return {
             "-".join(Path(request.path).name.split("-")[:2])
             for request in self.index.downloads(".whl")
@@ -134,8 +135,9 @@ def test_no_source_is_built_and_the_rest_is_resolved(user):
     )
     assert user.fetched() == {"app-1.0", "base-2.0", "top-1.0"}
     assert not (user.home / "mark").exists()
-    for name in ("editable", "folder", "named", "forced", "indirect", "archive", "newer", "cloned"):
-        assert name in user.done.stdout
+    (result,) = json.loads(user.check(flags=("--download", "--json", *LINUX)).stdout)["results"]
+    unbuilt = {each["package"] for each in result["findings"] if each["code"] == "source-only"}
+    assert unbuilt >= {"named", "forced", "indirect", "archive", "newer", "cloned", "folder"}
 
 
 @either
@@ -198,7 +200,7 @@ def test_an_index_that_only_pip_s_file_names_is_used(user):
     (user.home / ".config/pip").mkdir(parents=True)
     (user.home / ".config/pip/pip.conf").write_text(
         f"[global]\nindex-url = {user.index.url}/other\n"
-        f"[install]\nindex_url =\n    {user.index.with_login(user.index.simple)}\n"
+        f"[install]\nextra_index_url =\n    {user.index.with_login(user.index.simple)}\n"
     )
     user.variables["HTTPS_PROXY"] = user.index.url  # where a request for PyPI would end
     assert user.fetched("pypi:app", LINUX) == {"app-1.0", "base-2.0"}
@@ -250,11 +252,13 @@ def test_no_login_is_among_the_tool_s_arguments(user):
     assert base64.b64encode(":".join(LOGIN).encode()).decode() not in arguments
 
 
-@pytest.mark.parametrize("text", ["-e .", "--no-index", "app\n-e .", "app --hash=x", "app\x0c-e ."])
+@pytest.mark.parametrize(
+    "text", ["-e .", "--no-index", "app\n-e .", "app --hash=x", "app\x0c-e .", "a @ b -e ."]
+)
 def test_a_requirement_cannot_be_an_option(user, text):
     done = user.check(f"pypi:{text}", LINUX)
     assert (done.returncode, user.index.requests) == (2, [])
-    assert "expected a requirement" in done.stderr
+    assert "a requirement must follow" in done.stderr
 
 
 def test_a_missing_file_is_named(user):

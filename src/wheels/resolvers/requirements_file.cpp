@@ -191,7 +191,7 @@ RequirementLine single_requirement(std::string_view requirement) {
   if (text.empty() || !(is_letter(text[0]) || is_digit(text[0])) || !is_plain ||
       text.find(" -") != requirement_lines::kNone || text.find("${") != requirement_lines::kNone ||
       text.ends_with('\\')) {
-    throw Error("expected a requirement, as in pypi:torch==2.14.0");
+    throw Error("a requirement must follow pypi:, as in pypi:torch==2.8.0");
   }
   return classify_requirement(std::string(text));
 }

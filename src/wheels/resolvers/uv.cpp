@@ -15,7 +15,6 @@
 #include "host/files.h"
 #include "host/piped_child.h"
 #include "host/process.h"
-#include "net/url.h"
 #include "pyenv/packages.h"
 #include "wheels/resolvers/pip_settings.h"
 #include "wheels/resolvers/resolver.h"
@@ -72,16 +71,6 @@ std::string reason_in(std::string_view errors) {
     if (!line.starts_with("warning:")) reason += formatted(" {}", line);
   }
   return reason;
-}
-
-/// "UV_INDEX_MY_CORP_" for "my-corp".
-std::string login_variables_of(std::string_view index) {
-  std::string stem = "UV_INDEX_";
-  for (const char c : lower(index)) {
-    const char other = is_digit(c) ? c : '_';
-    stem += is_letter(c) ? static_cast<char>(c - 'a' + 'A') : other;
-  }
-  return stem + "_";
 }
 
 class Session {
@@ -186,37 +175,34 @@ class Session {
     const bool has_its_own = !urls.empty() || variables_.contains("UV_DEFAULT_INDEX") ||
                              variables_.contains("UV_INDEX_URL");
     if (!has_its_own) adopt_pip_settings();
-    const std::vector<std::string> named = indexes_with_named_logins();
-    urls.insert(urls.begin(), named.begin(), named.end());
+    append(urls, named_indexes());
     append(urls, urls_in(value_in(variables_, "UV_FIND_LINKS")));
     append(urls, urls_in(requirements_text(job_.lines)));
     return urls;
   }
 
-  /// UV_INDEX_CORP_PASSWORD is for the index named "corp". uv tells the names only in a dump of its
+  /// UV_INDEX_CORP_PASSWORD is for the index "corp=URL". uv tells the names only in a dump of its
   /// settings, where each comes before its URL.
-  [[nodiscard]] std::vector<std::string> indexes_with_named_logins() const {
+  [[nodiscard]] std::vector<std::string> named_indexes() const {
     if (std::ranges::none_of(variables_, [](const auto& variable) {
           return matches_pattern(variable.first, "UV_INDEX_*_PASSWORD") ||
                  matches_pattern(variable.first, "UV_INDEX_*_USERNAME");
         }))
       return {};
-    const std::string dump = compile({"--show-settings"}, "").text;
-    std::vector<std::string> urls;
+    const std::string dump =
+        run_resolver(program_, {"pip", "compile", "-", "--offline", "--show-settings"}, variables_)
+            .text;
+    std::vector<std::string> indexes;
     std::string_view previous;
-    std::string stem;
+    std::string_view name;
     for (const std::string_view word : split(dump, " \r\n\",")) {
-      if (previous == "IndexName(") stem = login_variables_of(word);
+      if (previous == "IndexName(") name = word;
       previous = word;
-      if (stem.empty() || !mentions(word, "://")) continue;
-      const std::string user = percent_encoded(value_in(variables_, stem + "USERNAME"));
-      const std::string password = percent_encoded(value_in(variables_, stem + "PASSWORD"));
-      if (!user.empty() || !password.empty())
-        urls.push_back(
-            std::string(word).insert(word.find("://") + 3, formatted("{}:{}@", user, password)));
-      stem.clear();
+      if (name.empty() || !mentions(word, "://")) continue;
+      indexes.push_back(formatted("{}={}", name, word));
+      name = {};
     }
-    return urls;
+    return indexes;
   }
 
   void adopt_pip_settings() {
