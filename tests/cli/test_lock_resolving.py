@@ -137,7 +137,7 @@ def test_no_source_is_built_and_the_rest_is_resolved(user):
     assert not (user.home / "mark").exists()
     (result,) = json.loads(user.check(flags=("--download", "--json", *LINUX)).stdout)["results"]
     unbuilt = {each["package"] for each in result["findings"] if each["code"] == "source-only"}
-    assert unbuilt >= {"named", "forced", "indirect", "archive", "newer", "cloned", "folder"}
+    assert " ".join(sorted(unbuilt)) == "archive cloned editable folder forced indirect named newer"
 
 
 @either
