@@ -53,13 +53,14 @@ void add_removals(EditRequirements& edit, const Uninstall& uninstall, const Inst
 std::string instruction_for(const EditRequirements& edit) {
   const bool is_project = edit.file == EditRequirements::File::Pyproject;
   const std::string_view file = is_project ? "pyproject.toml" : "the requirements";
-  const std::string removal =
-      edit.removed.empty() ? "" : formatted(" remove {}, and", list_in_words(edit.removed));
-  std::string text;
-  if (!is_project && !edit.excluded.empty()) {
-    text = formatted(". Keep {} out, as with uv's --excludes", list_in_words(edit.excluded));
-  }
-  return formatted("{}. In {},{} add this in the place of what it replaces", text, file, removal);
+  std::vector<std::string> steps;
+  if (!edit.removed.empty()) steps.push_back("remove " + list_in_words(edit.removed));
+  if (!is_project && !edit.excluded.empty())
+    steps.push_back(formatted("keep {} out, as uv's --excludes does", list_in_words(edit.excluded)));
+  if (!edit.requirements.empty() || !edit.constraints.empty() ||
+      (is_project && !edit.excluded.empty()))
+    steps.emplace_back("merge in these lines");
+  return formatted(". In {}, {}", file, join(steps, ", and "));
 }
 
 void write_as_edit(Fix& fix, const InstallPlan& plan, EditRequirements::File file,

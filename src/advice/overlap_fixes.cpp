@@ -42,6 +42,8 @@ Fix overlap_fix(const PackageContext& context, const Overlap& overlap, const Dev
     chosen = &overlap;
   const Package& kept = *environment.find(chosen->wanted);
   const Installer installer(environment, kept);
+  if (environment.install.is_planned)
+    return {formatted("Install only {}", kept.name), installer.replace({chosen->other}, {})};
   if (const Package* user = environment.user_of(*environment.find(chosen->other))) {
     if (chosen->overwritten == false) {
       return {

@@ -485,7 +485,7 @@ constexpr auto kCodeTable = std::to_array<CodeInfo>({
      "Some of a lock file's wheels have not been read, so it cannot be judged.",
      "They are neither in the cache nor in a local folder, and willrun uses the network only when it is told to.",
      "Add `--download`, or name a folder that holds the wheels with `--find-links`."},
-    {Code::SourceOnly, "source-only", Topic::Package, {Trait::AboutLoading, Trait::AlwaysShown},
+    {Code::SourceOnly, "source-only", Topic::Package, {Trait::AboutLoading, Trait::AlwaysShown, Trait::Surprising},
      "A package of a lock file has no wheel for this machine, and would be built from its source.",
      "It is published only as source, or it comes from a repository or a folder. What such a build holds depends on the machine that makes it.",
      "If it has GPU code, build a wheel and lock that, or check the environment once it is installed."},

@@ -228,7 +228,9 @@ std::vector<Overlap> find_overlaps(const Package& package, const std::vector<Lib
       if (other.package == wanted->package || other.record->path != wanted->record->path ||
           is_same_content)
         continue;
-      const std::optional<bool> overwritten = is_overwritten(*wanted, other);
+      // An installer promises no order.
+      const std::optional<bool> overwritten =
+          environment.install.is_planned ? std::nullopt : is_overwritten(*wanted, other);
       if (wanted->package == &package || overwritten != false)
         add_overlap(overlaps,
                     {wanted->package->name, other.package->name, other.record->path, overwritten});

@@ -105,12 +105,14 @@ Cell severity_cell(Severity severity) {
 }
 
 void write_fix(Page& page, std::string_view label, const Fix& fix) {
-  page.labelled({std::string(label), Ink::Bold}, fix.text + (fix.actions.empty() ? "" : ":"));
-  if (const auto* edit = fix.find<EditRequirements>()) {
-    for (const std::string& line : lines_of(*edit)) page.command(line);
-    if (fix.actions.size() > 1) page.labelled({}, "and where it is to run:");
-  }
-  for (const std::string& command : commands_of(fix)) page.command(command);
+  const auto* edit = fix.find<EditRequirements>();
+  const std::vector<std::string> lines = edit != nullptr ? lines_of(*edit) : std::vector<std::string>();
+  const std::vector<std::string> commands = commands_of(fix);
+  page.labelled({std::string(label), Ink::Bold},
+                fix.text + (lines.empty() && commands.empty() ? "" : ":"));
+  for (const std::string& line : lines) page.command(line);
+  if (!lines.empty() && !commands.empty()) page.labelled({}, "and where it is to run:");
+  for (const std::string& command : commands) page.command(command);
 }
 
 Cell verdict_cell(Verdict verdict) {

@@ -7,6 +7,7 @@ import pytest
 
 from support import formats as f
 from support.index import Index, write_wheel
+from support.linked import link
 from support.projects import LINUX, gpu_files, torch_files
 
 
@@ -74,13 +75,10 @@ def test_an_index_for_requirements(with_torch, cuda_12_index):
     assert with_torch.answer("v100", path=path).verdict == "runs"
 
 
-def test_a_constraint_for_a_package_that_only_came_along(project):
-    module = f.elf(
-        [
-            (".nv_fatbin", f.fatbin("sm_90")),
-            (".rodata", b"\0numpy.core._multiarray_umath\0_ARRAY_API\0"),
-        ]
-    )
+def test_a_constraint_for_a_package_that_only_came_along(project, tmp_path):
+    source = 'extern "C" void PyCapsule_GetPointer(const char*);'
+    source += 'void init() { PyCapsule_GetPointer("numpy.core._multiarray_umath"); }'
+    module = link(tmp_path / "_C.abi3.so", source, targets="sm_90")
     files = gpu_files("kernels", "sm_90") | {"kernels/_C.abi3.so": module}
     project.publish("kernels", "1.0", files, requires=["numpy"])
     project.publish("numpy", "1.26.4")
@@ -114,6 +112,7 @@ def test_of_two_packages_with_the_same_files_the_loser_is_kept_out(project):
     asked = ["embedder", "onnxruntime-gpu"]
     project.locked(*asked)
     answer = project.answer("h100")
+    assert answer.verdict == "unknown"  # uv installs them at the same time
     apply_to_project(project, answer["packages-overlap"]["fixes"][0]["edit"], asked)
     answer = project.answer("h100")
     assert (answer.verdict, "packages-overlap" in answer.codes) == ("runs", False)

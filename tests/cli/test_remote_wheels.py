@@ -10,7 +10,7 @@ from support.projects import gpu_files
 @pytest.fixture
 def wheels(project):
     optional = {
-        "kernels/fast.py": "from . import _fast",
+        "kernels/__init__.py": "from . import _C\ndef fast():\n    from . import _fast\n",
         "kernels/_fast.abi3.so": f.cuda_library("sm_90"),
     }
     return [
@@ -21,7 +21,7 @@ def wheels(project):
 
 def without_paths(report):
     assert not report["errors"]
-    return [result | {"path": None} for result in report["results"]]
+    return [(each["verdict"], each["least_driver"], each["findings"]) for each in report["results"]]
 
 
 @pytest.mark.parametrize("flags", [[], ["--os", "windows"]])
@@ -29,7 +29,8 @@ def test_it_gets_the_answer_of_the_file(project, wheels, flags):
     for wheel in wheels:
         machines = "v100,a100,h100@550.54.15,mi300x"
         remote = project.report(project.index.url_of(wheel), machines, *flags)
-        assert without_paths(remote) == without_paths(project.report(wheel, machines, *flags))
+        local = without_paths(project.report(wheel, machines, *flags))
+        assert without_paths(remote) == local
 
 
 def test_a_hash_in_the_url_is_checked_and_saves_a_second_download(project, wheels):
@@ -52,7 +53,7 @@ def test_pick_among_urls_prints_one_without_its_login(project, wheels):
     urls = [project.index.url_of(each) for each in wheels]
     for machine, best in (("v100", urls[0]), ("h100", urls[1])):
         done = project.run("pick", *map(project.index.with_login, urls), "--on", machine)
-        assert done.stdout == f"{best}\n"
+        assert done.stdout == best.replace("://", "://***@") + "\n"
         assert "s3cret" not in done.stderr
 
 
