@@ -48,6 +48,9 @@ void mark_optional_parts(const FileTree& members, const std::string& root, Artif
                    .read = [&](const std::string& path) {
                      return members.read_text(join_path(root, path), kLongestSource);
                    }};
+  tree.summary = [&](const std::string& path) {
+    return std::dynamic_pointer_cast<const SourceSummary>(members.summary(join_path(root, path)));
+  };
   std::vector<BinaryFile*> files;
   std::set<std::string, std::less<>> needed;
   for (BinaryFile& file : artifact.files) {
