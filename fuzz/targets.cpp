@@ -20,6 +20,7 @@
 #include "image_targets.h"
 #include "judge/judge.h"
 #include "judge/listed_packages.h"
+#include "lock_targets.h"
 #include "login_targets.h"
 #include "machine/discovery.h"
 #include "machine/named.h"
@@ -219,6 +220,9 @@ Target find_target(std::string_view name) {
       {"tokens", tokens},
       {"index-logins", index_logins},
       {"clusters", clusters},
+      {"pylocks", pylocks},
+      {"uv-locks", uv_locks},
+      {"pip-reports", pip_reports},
   });
   const auto* row = find_first(kTargets, [&](const auto& each) { return each.first == name; });
   return row != nullptr ? row->second : nullptr;

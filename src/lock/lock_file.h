@@ -35,10 +35,10 @@ class LockFile {
 
   /// Where `host` leaves its system, CPU or Python open, this takes the one on which most of the
   /// lock installs from wheels. Among those that are as good it prefers Linux, x86-64 and
-  /// `likely_python`, and then the oldest Python. A few packages that would have to be built are no
-  /// reason for another platform. An open release of the C library or of macOS suits every wheel,
-  /// and stays open. A plan with a refusal has no packages. Throws Error for an extra or a group
-  /// that the lock lacks, or for those that it declares to conflict.
+  /// `likely_python`, and then the oldest Python. Neither a few packages that would have to be
+  /// built, nor a wrong Python, is a reason for another platform. An open release of the C library
+  /// or of macOS suits every wheel, and stays open. A plan with a refusal has no packages. Throws
+  /// Error for an extra or a group that the lock lacks, or for those that it declares to conflict.
   [[nodiscard]] InstallPlan plan_for(const HostInfo& host, const LockChoice& choice,
                                      std::optional<PythonAbi> likely_python = {}) const;
 

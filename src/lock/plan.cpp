@@ -5,7 +5,7 @@
 #include "lock/plan.h"
 
 #include <algorithm>
-#include <array>
+#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -63,21 +63,55 @@ struct LockTrial {
   std::optional<InstallPlan::Refusal> refusal;
   LockSelection selection;
   std::map<size_t, const OfferedWheel*> wheels;
-  size_t native = 0;   // packages with a wheel for just this platform
-  size_t built = 0;    // those whose wheels are all for others, and that have source
-  size_t missing = 0;  // those that have none
 
-  [[nodiscard]] int refusals() const {
-    if (!refusal) return 0;
-    return refusal->kind == InstallPlan::Refusal::Kind::Python ? 2 : 1;
+  /// Packages that lack a wheel, though they have some for other machines.
+  struct Lacks {
+    size_t fatal = 0;
+    size_t built = 0;  // from their source
+
+    void add(const LockEntry& entry) {
+      if (!entry.package.has_source) ++fatal;
+      if (entry.package.has_source && !entry.wheels.empty()) ++built;
+    }
+  };
+  Lacks here;
+  Lacks on_platform;  // whatever its Python and its release
+  size_t native = 0;  // packages with a wheel for just this platform
+
+  [[nodiscard]] bool is_refused_for(InstallPlan::Refusal::Kind kind) const {
+    return refusal && refusal->kind == kind;
   }
   /// The lesser is the better.
-  [[nodiscard]] auto among_pythons() const { return std::tuple(refusals(), missing, built); }
-  /// Many a package has wheels only for Windows, since Linux has a compiler.
+  [[nodiscard]] auto among_pythons() const {
+    return std::tuple(is_refused_for(InstallPlan::Refusal::Kind::Platform), refusal.has_value(),
+                      here.fatal, here.built);
+  }
+  /// A wrong Python is a fault to report, and no reason for another platform. Nor are a few builds:
+  /// many a package has wheels only for Windows, since Linux has a compiler.
   [[nodiscard]] auto among_platforms() const {
-    return std::tuple(refusals(), missing, built > native);
+    return std::tuple(is_refused_for(InstallPlan::Refusal::Kind::Platform), on_platform.fatal,
+                      on_platform.built > native);
   }
 };
+
+void choose_wheel(const LockEntry& entry, size_t index, const HostInfo& host,
+                  const PythonAbi& python, LockTrial& trial) {
+  if (const OfferedWheel* wheel = best_wheel_of(entry, host, python)) {
+    trial.wheels[index] = wheel;
+    if (!wheel->tags.platforms.front().os.empty()) ++trial.native;
+    return;
+  }
+  trial.here.add(entry);
+  const auto is_for_platform = [&](const OfferedWheel& wheel) {
+    return std::ranges::any_of(wheel.tags.platforms,
+                               [&](const WheelPlatform& each) { return each.is_for(host); });
+  };
+  if (std::ranges::any_of(entry.wheels, is_for_platform)) {
+    ++trial.native;
+  } else {
+    trial.on_platform.add(entry);
+  }
+}
 
 LockTrial try_lock(const ParsedLock& lock, const ChosenParts& parts, HostInfo host,
                    const PythonAbi& python) {
@@ -103,19 +137,9 @@ LockTrial try_lock(const ParsedLock& lock, const ChosenParts& parts, HostInfo ho
   if (host.platform.os == "linux" && !host.libc) host.libc = CLibrary{};
   for (const auto& [index, dependencies] : trial.selection.entries) {
     const LockEntry& entry = lock.entries[index];
-    if (!patch_within(entry.python, python)) {
+    if (!trial.refusal && !patch_within(entry.python, python))
       trial.refusal = {Kind::Python, entry.python.specifiers, entry.python.line};
-      return trial;
-    }
-    if (entry.is_own) continue;
-    if (const OfferedWheel* wheel = best_wheel_of(entry, host, python)) {
-      trial.wheels[index] = wheel;
-      if (!wheel->tags.platforms.front().os.empty()) ++trial.native;
-    } else if (!entry.package.has_source) {
-      ++trial.missing;
-    } else if (!entry.wheels.empty()) {
-      ++trial.built;
-    }
+    if (!entry.is_own) choose_wheel(entry, index, host, python, trial);
   }
   return trial;
 }
