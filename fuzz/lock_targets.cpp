@@ -32,7 +32,6 @@ void check_plan(const InstallPlan& plan) {
 void read_and_plan(LockFormat format, std::string_view text, std::string_view pyproject = {}) {
   static_cast<void>(lock_format_of("input", text));
   const LockFile lock(format, text, {"/project", std::string(pyproject)});
-  static_cast<void>(lock.project_dependencies());
   const HostInfo windows{.platform = {"windows", "x86_64"}, .python = PythonAbi::parse("3.13t")};
   const HostInfo mac{
       .platform = {"macos"}, .os_version = Version{14}, .python = PythonAbi::parse("3.12")};
@@ -49,6 +48,7 @@ void uv_locks(std::string_view input) {
   const std::string_view lock = input.substr(0, input.find(kTreeMark));
   input.remove_prefix(lock.size());
   consume_prefix(input, kTreeMark);
+  require_plain_name(join(uv_project_dependencies(lock), " "));
   read_and_plan(LockFormat::Uv, lock, input);
 }
 

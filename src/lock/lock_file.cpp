@@ -60,17 +60,6 @@ LockFile::LockFile(LockFormat format, std::string_view text, const LockSurroundi
 
 LockFormat LockFile::format() const { return lock_->format; }
 
-std::vector<std::string> LockFile::project_dependencies() const {
-  std::vector<std::string> names;
-  for (const LockEntry& entry : lock_->entries) {
-    if (!entry.is_own || lock_->project.empty() || entry.package.name != lock_->project) continue;
-    names = entry.package.dependencies;
-    for (const LockEdge& edge : entry.edges)
-      names.push_back(lock_->entries[edge.entry].package.name);
-  }
-  return names;
-}
-
 InstallPlan LockFile::plan_for(const HostInfo& host, const LockChoice& choice,
                                std::optional<PythonAbi> likely_python) const {
   return plan_install(*lock_, host, choice, likely_python);

@@ -16,6 +16,10 @@ std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view
 
 struct ParsedLock;
 
+/// What the project of a uv.lock names itself, on any machine and without its extras and groups.
+/// Only its own table is parsed. Throws Error if that is malformed.
+std::vector<std::string> uv_project_dependencies(std::string_view text);
+
 /// What lies beside a lock. Each text may be empty.
 struct LockSurroundings {
   std::string folder;     // that its relative paths start from
@@ -29,9 +33,6 @@ class LockFile {
   LockFile(LockFormat format, std::string_view text, const LockSurroundings& surroundings);
 
   [[nodiscard]] LockFormat format() const;
-
-  /// What the project itself names, on any machine and without its extras and groups.
-  [[nodiscard]] std::vector<std::string> project_dependencies() const;
 
   /// Where `host` leaves its system, CPU or Python open, this takes the one on which most of the
   /// lock installs from wheels. Among those that are as good it prefers Linux, x86-64 and

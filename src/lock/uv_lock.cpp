@@ -237,6 +237,27 @@ std::string conflict_code(std::string_view kind, std::string_view package, std::
   return formatted("{}-{}-{}{}{}", kind, package.size(), package, name.empty() ? "" : "-", name);
 }
 
+std::vector<std::string> uv_project_dependencies(std::string_view text) {
+  // Parsing the megabyte of wheels around it would slow down the check of a project's environment.
+  constexpr std::string_view kHeader = "\n[[package]]";
+  for (size_t at = text.find(kHeader); at != std::string_view::npos;) {
+    const size_t next = text.find(kHeader, at + 1);
+    const std::string_view part =
+        text.substr(at, next == std::string_view::npos ? next : next + 1 - at);
+    at = next;
+    if (part.find("\".\"") == std::string_view::npos) continue;
+    const LockValue document = read_toml_document(part);
+    for (const LockValue& table : document.list_at("package")) {
+      if (!is_uv_root(table.at("source"))) continue;
+      std::vector<std::string> names;
+      for (const LockValue& each : table.list_at("dependencies"))
+        names.push_back(read_lock_name(each.at("name")));
+      return names;
+    }
+  }
+  return {};
+}
+
 ParsedLock read_uv_lock(const LockValue& document, const LockSurroundings& surroundings) {
   check_lock_version(document.at("version"), "uv.lock");
   if (const LockValue* old = document.find("distribution"))

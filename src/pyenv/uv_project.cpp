@@ -15,7 +15,7 @@ std::optional<UvProject> find_uv_project(const FileTree& files, const std::strin
   if (base_name(prefix) != ".venv" || !files.exists(path)) return std::nullopt;
   const std::string lock = decode_text(files.read_text(path, kLargestLock));
   try {
-    project.dependencies = LockFile(LockFormat::Uv, lock, {}).project_dependencies();
+    project.dependencies = uv_project_dependencies(lock);
   } catch (const Error&) {
     // The environment is what is being judged, and it is the project's all the same.
     return project;

@@ -73,11 +73,8 @@ def wheels(tmp_path_factory):
     publish(folder, "framework", "2.0", requires=["cuda; sys_platform == 'linux'"])
     publish(folder, "framework", "1.0")
     publish(folder, "addon", requires=["framework"])
-    publish(
-        folder,
-        "native",
-        tags="cp312-cp312-win_amd64 cp312-cp312-manylinux_2_28_aarch64 cp313-cp313-musllinux_1_2_x86_64",
-    )
+    native = "cp312-cp312-win_amd64 cp312-cp312-manylinux_2_28_aarch64"
+    publish(folder, "native", tags=f"{native} cp313-cp313-musllinux_1_2_x86_64")
     return folder
 
 
@@ -228,7 +225,8 @@ def test_a_choice_that_uv_refuses_is_an_error(choices, flags, cause):
 @pytest.mark.parametrize("default", ['["lint"]', '"all"', "[]"])
 def test_the_project_names_its_default_groups(tmp_path, wheels, default):
     more = '[project.urls]\n"Документация" = "https://example.org"\n'
-    more += f'[dependency-groups]\ndev = ["tester"]\nlint = ["lint"]\n[tool.uv]\ndefault-groups = {default}'
+    more += '[dependency-groups]\ndev = ["tester"]\nlint = ["lint"]\n'
+    more += f"[tool.uv]\ndefault-groups = {default}"
     write_project(tmp_path, "app", ["docs"], more)
     assert Plan(lock_project(tmp_path, wheels)).wheels == synced(tmp_path, LINUX)
 
