@@ -4,14 +4,13 @@ import json
 
 import pytest
 
+from support.index import sha256_of, write_wheel
 from support.installers import Plan, error_of
 from support.lock_seeds import HASH, PIP_REPORT, PYLOCK, UV_LOCK
 
-SAMPLES = {"pylock.toml": PYLOCK, "uv.lock": UV_LOCK, "report.json": PIP_REPORT}
+SEEDS = {"pylock.toml": PYLOCK, "uv.lock": UV_LOCK, "report.json": PIP_REPORT}
 # Without the wheels that lie in files, since those files do not exist.
-SAMPLES = {
-    name: text.replace("file:///", "https://files.example/") for name, text in SAMPLES.items()
-}
+SAMPLES = {name: text.replace("file:///", "https://files.example/") for name, text in SEEDS.items()}
 SECRET_URL = "https://user:secret@files.example"
 
 
@@ -111,6 +110,18 @@ def test_a_copy_from_windows_reads_under_any_name(tmp_path, name, encoding):
 def test_a_report_reads_with_its_keys_sorted_on_one_line(tmp_path):
     text = json.dumps(json.loads(SAMPLES["report.json"]), sort_keys=True)
     assert set(Plan(write(tmp_path, "out", text)).wheels) == {"app", "b", "c", "k"}
+
+
+def test_the_hash_of_an_old_report_is_checked(tmp_path):
+    wheel = write_wheel(tmp_path, "a", "1.0")
+
+    def report(digest):
+        download = {"url": wheel.as_uri(), "archive_info": {"hash": f"sha256={digest}"}}
+        item = {"download_info": download, "metadata": {"name": "a", "version": "1.0"}}
+        return write(tmp_path, "out", json.dumps({"version": "0", "install": [item]}))
+
+    assert Plan(report(sha256_of(wheel))).installed == {"a": wheel.name}
+    assert HASH[:12] in error_of(report(HASH))
 
 
 def test_a_python_without_its_last_number_meets_a_range_that_has_one(tmp_path):

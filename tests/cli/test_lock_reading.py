@@ -1,6 +1,7 @@
 """The packages and wheels that willrun takes from a lock are those that uv and pip install."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -153,6 +154,7 @@ def test_a_lock_for_one_platform_tells_it_by_its_wheels(tmp_path, wheels, platfo
     plan = Plan(lock)
     assert plan.host == host
     assert plan.wheels["native"] is not None
+    assert set(plan.wheels) == set(re.findall(r'(?m)^name = "(.*)"', lock.read_text()))
     assert Plan(lock, LINUX).installed is None
 
 
