@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "advice/installer.h"
+#include "advice/pins.h"
 #include "base/collections.h"
 #include "base/format.h"
 #include "base/text.h"
@@ -56,7 +58,8 @@ std::string instruction_for(const EditRequirements& edit) {
   std::vector<std::string> steps;
   if (!edit.removed.empty()) steps.push_back("remove " + list_in_words(edit.removed));
   if (!is_project && !edit.excluded.empty())
-    steps.push_back(formatted("keep {} out, as uv's --excludes does", list_in_words(edit.excluded)));
+    steps.push_back(
+        formatted("keep {} out, as uv's --excludes does", list_in_words(edit.excluded)));
   if (!edit.requirements.empty() || !edit.constraints.empty() ||
       (is_project && !edit.excluded.empty()))
     steps.emplace_back("merge in these lines");
@@ -84,7 +87,77 @@ void write_as_edit(Fix& fix, const InstallPlan& plan, EditRequirements::File fil
   fix.actions.insert(fix.actions.begin(), std::move(edit));
 }
 
+/// "<" where an earlier release may cure the finding, ">" where a later one may, and else nothing.
+std::string_view curing_direction(const Finding& finding, const Result& result,
+                                  const Catalog& catalog) {
+  if (finding.effect != Effect::Fails) return "";
+  if (finding.code == Code::DriverTooOld || finding.code == Code::SystemTooOld) return "<";
+  const NvidiaTarget* row = result.device ? catalog.nvidia_target(*result.device) : nullptr;
+  if (!finding.is(Trait::LacksCode) || row == nullptr || !result.toolkit) return "";
+  if (row->last_cuda && row->last_cuda->major < result.toolkit->major) return "<";
+  return result.toolkit < row->first_cuda ? ">" : "";
+}
+
+/// Whether it can move only together with another package.
+bool is_held(const std::string& name, const PythonEnvironment* environment) {
+  return environment != nullptr &&
+         std::ranges::any_of(pins_on(name, *environment), [](const Pin& pin) {
+           return pin.requirement->versions.starts_with("==");
+         });
+}
+
+bool installs_another(const Finding& finding) {
+  return std::ranges::any_of(finding.fixes,
+                             [](const Fix& fix) { return fix.find<Install>() != nullptr; });
+}
+
 }  // namespace
+
+void offer_other_releases(Result& result, const InstallPlan& plan,
+                          const PythonEnvironment* environment, const Catalog& catalog) {
+  for (const std::string_view direction : {"<", ">"}) {
+    std::vector<Finding*> cured;
+    Install install;
+    for (Finding& finding : result.findings) {
+      const LockedPackage* package = locked_package(plan, finding.package);
+      if (package == nullptr || installs_another(finding) ||
+          curing_direction(finding, result, catalog) != direction)
+        continue;
+      cured.push_back(&finding);
+      const std::string bound =
+          formatted("{}{}{}", package->name, direction, public_version(package->version));
+      if (package->is_from_index && PackageVersion::parse(package->version) &&
+          is_plain_requirement(bound) && !is_held(package->name, environment))
+        add_unique(install.requirements, bound);
+    }
+    if (install.requirements.empty()) continue;
+    const Fix fix{formatted("Or try {} release, and check the new lock",
+                            direction == "<" ? "an earlier" : "a later"),
+                  {install}};
+    for (Finding* finding : cured) finding->fixes.push_back(fix);
+  }
+}
+
+void offer_old_releases(Result& result, const std::vector<Regression::Bump>& bumps,
+                        const InstallPlan& plan, EditRequirements::File file) {
+  Install install;
+  for (const Regression::Bump& bump : bumps) {
+    const std::string pin = formatted("{}=={}", bump.name, public_version(bump.was));
+    // A label shows that it came from an index which the lock may no longer name.
+    if (!bump.was.empty() && !bump.now.empty() && is_plain_requirement(pin) &&
+        local_label(bump.was) == local_label(bump.now))
+      install.requirements.push_back(pin);
+  }
+  if (install.requirements.empty()) return;
+  Fix fix{"Stay with what the old lock had", {install}};
+  write_as_edit(fix, plan, file, false);
+  for (Finding& finding : result.findings) {
+    if (finding.effect == Effect::None ||
+        !contains(install.requirements, finding.package, name_in_requirement))
+      continue;
+    finding.fixes.insert(finding.fixes.begin(), fix);
+  }
+}
 
 void write_as_edits(std::vector<Finding>& findings, const InstallPlan& plan,
                     EditRequirements::File file) {

@@ -90,6 +90,7 @@ class LockReading {
     variants_.push_back({{.planned = {.path = source.path(), .plan = std::move(planned.plan)},
                           .file = source.file(),
                           .edited = source.edited(),
+                          .is_compared = !request_->locks.since.empty(),
                           .is_resolved = planned.is_resolved},
                          planned.is_pips});
     return variants_.size() - 1;

@@ -1,9 +1,9 @@
 """A fix for a lock is a change to its requirements. The real uv applies it."""
 
 import json
-import tomllib
 
 import pytest
+import tomllib
 
 from support import formats as f
 from support.index import Index, write_wheel
@@ -116,3 +116,29 @@ def test_of_two_packages_with_the_same_files_the_loser_is_kept_out(project):
     apply_to_project(project, answer["packages-overlap"]["fixes"][0]["edit"], asked)
     answer = project.answer("h100")
     assert (answer.verdict, "packages-overlap" in answer.codes) == ("runs", False)
+
+
+@pytest.mark.parametrize(
+    ("asked", "machine"),
+    [("server", "v100"), ("server", "h100@550.54.15"), ("kernels==2.0", "v100"), ("early", "b200")],
+)
+def test_another_release_is_tried_where_no_build_is_known(project, asked, machine):
+    project.publish("kernels", "1.0", gpu_files("kernels", "sm_70 sm_90", 124))
+    project.publish("kernels", "2.0", gpu_files("kernels", "sm_75 sm_90", 130))
+    project.publish("server", "1.0", requires=["kernels"])
+    project.publish("early", "1.0", gpu_files("early", "sm_90", 124))
+    project.locked(asked)
+    project.publish("early", "2.0", gpu_files("early", "sm_100", 128))
+    answer = project.answer(machine)
+    apply_to_project(project, answer.findings[0]["fixes"][-1]["edit"], [asked])
+    assert (answer.verdict, project.answer(machine).verdict) == ("fails", "runs")
+
+
+def test_after_a_change_the_old_release_is_offered_first(project):
+    for version, targets in (("1.0", "sm_70"), ("2.0", "sm_75"), ("3.0", "sm_80")):
+        project.publish("kernels", version, gpu_files("kernels", targets))
+    project.publish("server", "1.0", requires=["kernels"])
+    old = project.locked("server", "kernels==1.0").rename(project.folder / "old")
+    project.locked("server")
+    apply_to_project(project, first_edit(project.answer("v100", "--since", old)), ["server"])
+    assert project.answer("v100").verdict == "runs"

@@ -208,13 +208,15 @@ std::vector<Result> judge_lock(const LockContents& lock, const Machine& machine,
   std::vector<Result> results = lock.environment
                                     ? judge_environment(*lock.environment, machine, catalog, strict)
                                     : judge_without_wheels(lock, machine, catalog);
-  const Origins origins(plan, lock.environment ? &*lock.environment : nullptr, lock.file);
+  const PythonEnvironment* environment = lock.environment ? &*lock.environment : nullptr;
+  const Origins origins(plan, environment, lock.file);
   for (Result& result : results) {
     result.path = lock.planned.path;
     add_source_packages(result, lock, machine.host, catalog);
     for (Finding& finding : result.findings) {
       if (!finding.package.empty()) finding.origin = origins.of(finding.package);
     }
+    if (!lock.is_compared) offer_other_releases(result, plan, environment, catalog);
     write_as_edits(result.findings, plan, lock.edited);
   }
   return results;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "advice/lock_fixes.h"
 #include "base/collections.h"
 #include "base/format.h"
 
@@ -110,8 +111,11 @@ LockChange compare_locks(const LockContents& old, const LockContents& lock, cons
     if (!is_worse && regression.least_driver.empty()) continue;
     regression.is_worse = is_worse;
     regression.packages = bumps_behind(*was, now, old, lock);
+    if (is_worse) {
+      offer_old_releases(change.results.emplace_back(now), regression.packages, lock.planned.plan,
+                         lock.edited);
+    }
     change.regressions.push_back(std::move(regression));
-    if (is_worse) change.results.push_back(now);
   }
   return change;
 }
