@@ -4,6 +4,7 @@ import json
 
 import pytest
 import tomllib
+from packaging.requirements import Requirement
 
 from support import formats as f
 from support.index import Index, write_wheel
@@ -18,7 +19,7 @@ def first_edit(answer):
 
 
 def name_of(requirement):
-    return requirement.split("=")[0].split("[")[0]
+    return Requirement(requirement).name
 
 
 def apply_to_project(project, edit, asked):
