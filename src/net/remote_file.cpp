@@ -61,7 +61,12 @@ RemoteFile::RemoteFile(const HttpClient& client, HttpRequest request,
 HttpResponse RemoteFile::send(const std::vector<std::string>& headers) const {
   HttpRequest request = request_;
   request.headers = headers;
-  return client_->send(request);
+  try {
+    return client_->send(request);
+  } catch (const NetworkError& error) {
+    if (error.cause() != NetworkError::Cause::Stalled) throw;
+  }
+  return client_->send(request);  // among hundreds of requests, one may get lost
 }
 
 // Each request starts at the first URL, since one that it redirects to may expire.
@@ -86,6 +91,12 @@ void RemoteFile::throw_refusal(const HttpResponse& response) const {
   if (response.status() == 401 || response.status() == 403)
     throw Error(formatted("{}; {}", status, advice_on_denial(request_)));
   throw Error(status);
+}
+
+void RemoteFile::throw_too_long(uint64_t limit) const {
+  if (!size_) throw Error(formatted("it passes the limit of {} GiB", limit >> 30U));
+  throw Error(formatted("{} has over {} bytes for it, where {} are expected", request_.url.server(),
+                        limit, *size_));
 }
 
 void RemoteFile::expect_size(uint64_t size) {
@@ -113,8 +124,8 @@ void RemoteFile::extend_tail(uint64_t offset) {
   const uint64_t size = size_.value_or(0);
   if (size - offset > kLongestTail)
     throw LimitError(formatted("its directory passes the limit of {} MiB", kLongestTail >> 20U));
-  // What lies just before is wanted next: a wheel's RECORD, which is about half as long as its
-  // directory.
+  // What lies just before is wanted next: a wheel's metadata, and between them its RECORD, which is
+  // about half as long as its directory.
   if (!first_) offset = size - std::min(size, std::max((size - offset) / 2 * 3, kFirstBytes));
   const Extent missing{offset, tail_offset() - offset};
   const auto download = open_ranges({missing}, {});
@@ -128,7 +139,8 @@ void RemoteFile::extend_tail(uint64_t offset) {
 
 void RemoteFile::read_body(const std::function<void(Source&)>& use) {
   constexpr uint64_t kLargestOfUnknownSize = uint64_t{16} << 30U;
-  const uint64_t limit = std::max(size_.value_or(0), kLargestOfUnknownSize);
+  constexpr uint64_t kLargestExcess = 16U << 20U;  // which is read only to name the real size
+  const uint64_t limit = size_ ? std::max(*size_, *size_ + kLargestExcess) : kLargestOfUnknownSize;
   Backoff backoff;
   bool has_stalled = false;
   while (true) {
@@ -137,8 +149,7 @@ void RemoteFile::read_body(const std::function<void(Source&)>& use) {
     const auto read = [&](std::span<char> out) {
       const size_t length = response.read(out);
       received += length;
-      if (received > limit)
-        throw LimitError(formatted("it passes the limit of {} GiB", limit >> 30U));
+      if (received > limit) throw_too_long(limit);
       if (on_read_) on_read_(length);
       return length;
     };

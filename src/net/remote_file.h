@@ -46,9 +46,10 @@ class RemoteFile {
  private:
   class Tail;
 
-  HttpResponse send(const std::vector<std::string>& headers) const;
+  [[nodiscard]] HttpResponse send(const std::vector<std::string>& headers) const;
   HttpResponse get(const std::vector<std::string>& headers);
   [[noreturn]] void throw_refusal(const HttpResponse& response) const;
+  [[noreturn]] void throw_too_long(uint64_t limit) const;
   void expect_size(uint64_t size);
   std::unique_ptr<Source> open_ranges(std::vector<Extent> runs, std::string_view tail);
   void extend_tail(uint64_t offset);

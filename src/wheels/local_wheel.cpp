@@ -5,16 +5,16 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
+#include "net/logins.h"
 
 namespace willrun {
 namespace {
 
 bool is_url_of_file(std::string_view url) { return lower(url.substr(0, 5)) == "file:"; }
 
-/// A folder in a tool's settings may be a URL too.
-std::string as_local_path(std::string_view text) {
-  if (!is_url_of_file(text)) return std::string(text);
-  text = text.substr(0, text.find_first_of("?#")).substr(5);
+std::string path_in_url(std::string_view url) {
+  const std::string bare = bare_url(url.substr(0, url.find('?')));
+  std::string_view text = std::string_view(bare).substr(5);
   if (text.starts_with("//localhost/")) consume_prefix(text, "//localhost");
   if (text.starts_with("///")) consume_prefix(text, "//");
   std::string path = percent_decoded(text);
@@ -25,7 +25,7 @@ std::string as_local_path(std::string_view text) {
 }  // namespace
 
 std::string path_in_lock(const WheelFile& wheel) {
-  return wheel.path.empty() && is_url_of_file(wheel.url) ? as_local_path(wheel.url) : wheel.path;
+  return wheel.path.empty() && is_url_of_file(wheel.url) ? path_in_url(wheel.url) : wheel.path;
 }
 
 bool is_on_server(const WheelFile& wheel) {
@@ -42,8 +42,7 @@ std::vector<LocalWheel> find_local_wheels(const WheelFile& wheel,
   if (std::string path = path_in_lock(wheel); !path.empty()) add(std::move(path), true);
   // A name must not lead out of a folder.
   if (wheel.name.find_first_of("/\\") != std::string::npos) return found;
-  for (const std::string& folder : folders)
-    add(join_path(as_local_path(folder), wheel.name), false);
+  for (const std::string& folder : folders) add(join_path(folder, wheel.name), false);
   return found;
 }
 

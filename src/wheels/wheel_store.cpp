@@ -232,6 +232,7 @@ std::vector<SiteWheel> WheelStore::provide(std::span<const WheelFile> wheels) {
   state.obtain_all(missing);
 
   std::vector<SiteWheel> provided;
+  provided.reserve(asked.size());
   for (const std::shared_ptr<StoredWheel>& wheel : asked) {
     provided.push_back({.facts = wheel->facts});
     if (wheel->facts && part_of(*wheel->facts) == WheelPart::Records)

@@ -36,7 +36,9 @@ def damage(wheel):
 
 
 def start(project, **options):
-    command = [PROGRAM, "check", project.path, *MACHINES, "--download"]
+    # A shell ignores Ctrl-C for the jobs that it runs in the background.
+    command = ["env", "--default-signal=INT", PROGRAM]
+    command += ["check", project.path, *MACHINES, "--download"]
     return subprocess.Popen(command, env=environment(project.variables()), **options)
 
 
@@ -89,6 +91,25 @@ def test_a_path_that_is_wrong_or_gone(project):
     assert f"it has 1000 bytes, where {size} are expected" in project.refusal()
     project.kernels.unlink()
     assert f"{project.kernels}: there is no such file" in project.refusal()
+
+
+def test_damage_in_the_cache_is_mended_by_another_download(project):
+    assert project.verdicts("--download") == JUDGED
+    (entry,) = project.cache.glob(f"{sha256_of(project.kernels)}*")
+    intact = entry.read_bytes()
+    for at in range(0, len(intact), len(intact) // 4):
+        entry.write_bytes(intact[:at] + bytes([intact[at] ^ 1]) + intact[at + 1 :])
+        assert project.verdicts("--download") == JUDGED
+    entry.write_bytes(bytes(len(intact) // 2) + intact[len(intact) // 2 :])
+    assert project.verdicts() == NOT_JUDGED
+    assert project.verdicts("--download") == project.verdicts() == JUDGED
+
+
+def test_the_cache_is_trimmed_after_a_download(project, put):
+    old = put(bytes(1 << 20), "cache/old.facts")
+    os.utime(old, (0, 0))
+    assert project.verdicts("--download", env={"WILLRUN_CACHE_MB": "1"}) == JUDGED
+    assert not old.exists() and all(map(project.is_cached, project.wheels))
 
 
 # Without hashes
@@ -198,7 +219,8 @@ def test_another_hash(project, name, ranges):
     damage(wheel)
     said = project.refusal("--download")
     assert f"{wheel.name}: its sha256 is {sha256_of(wheel)}, where {expected} is expected" in said
-    assert not project.is_cached(wheel) and not any(project.cache.glob(f"{expected}*"))
+    assert not project.is_cached(wheel)
+    assert not any(project.cache.glob(f"{expected}*"))
 
 
 @pytest.mark.parametrize(("size", "lengths"), [(10, True), (3_000_000, True), (3_000_000, False)])
@@ -207,6 +229,16 @@ def test_another_size(project, size, lengths):
     expected = size_of(project.kernels)
     os.truncate(project.kernels, size)
     assert f"has {size} bytes for it, where {expected} are" in project.refusal("--download")
+
+
+def test_a_wheel_without_end(project):
+    def answer(request):
+        request.reply(200, headers={"Content-Length": None})
+        while True:
+            request.wfile.write(bytes(1 << 16))
+
+    project.index.answer = answer
+    assert re.search(r"has over \d+ bytes for it, where \d+ are", project.refusal("--download"))
 
 
 def test_a_page_in_the_place_of_a_wheel(project):
@@ -248,8 +280,12 @@ def test_without_ranges_a_dropped_connection_starts_again(project, lengths):
     assert index.bytes_sent() == 700_000 + size_of(project.kernels)
 
 
-def test_a_stalled_connection_is_resumed(project):
-    project.index.stall_after = 1_000_000
+def test_a_stalled_connection_is_resumed_and_a_lost_request_repeated(project):
+    def answer(request):
+        is_lost = project.index.downloads("small")[:1] == [request]
+        return request.stall() if is_lost else project.index.serve(request)
+
+    project.index.answer, project.index.stall_after = answer, 1_000_000
     assert project.verdicts("--download", env=IMPATIENT) == JUDGED
     assert project.index.downloads("kernels")[-1].headers["Range"].startswith("bytes=1000000-")
 

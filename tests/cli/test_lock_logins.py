@@ -1,6 +1,9 @@
 """Wheels from an index that demands a password. `Project.check` sees that none gets out."""
 
 import base64
+import os
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +49,14 @@ def test_a_login_in_the_url(project, login):
 def test_the_login_of_the_index(project, variable, value):
     project.index.login = LOGIN
     env = {variable: value.format(project.index.with_login(project.index.simple))}
+    assert project.verdicts("--download", env=env) == JUDGED
+
+
+def test_the_login_in_a_requirements_file(project, put):
+    index = project.index
+    index.login = LOGIN
+    project.path = put(f"--index-url {index.with_login(index.simple)}\nfront\n", "requirements.txt")
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "UV_NO_CACHE": "1"}
     assert project.verdicts("--download", env=env) == JUDGED
 
 
