@@ -40,6 +40,7 @@
 #include "route/router.h"
 #include "steps.h"
 #include "tree.h"
+#include "wheel_targets.h"
 
 namespace willrun::fuzz {
 namespace {
@@ -220,6 +221,8 @@ Target find_target(std::string_view name) {
       {"tokens", tokens},
       {"index-logins", index_logins},
       {"clusters", clusters},
+      {"wheels", wheels},
+      {"saved-wheels", saved_wheels},
       {"pylocks", pylocks},
       {"uv-locks", uv_locks},
       {"pip-reports", pip_reports},

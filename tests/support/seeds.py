@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 from support import formats as f
-from support import image_seeds, lock_seeds, macs, pasted
+from support import image_seeds, lock_seeds, macs, pasted, wheel_seeds
 from support.environments import TORCH_28, Environment, rocblas
 from support.linked import link
 from support.operators import OPERATOR_TABLE
@@ -275,6 +275,7 @@ _MAKERS = (
     pasted_text,
     catalogs,
     *image_seeds.MAKERS,
+    *wheel_seeds.MAKERS,
     *lock_seeds.MAKERS,
 )
 TARGETS = {maker.__name__.replace("_", "-"): maker for maker in _MAKERS}

@@ -1,0 +1,209 @@
+"""What is kept of wheels gives the answers of the environment that uv really installs from them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import formats as f
+from support.environments import MODULE, rocblas
+from support.linked import link
+from support.program import run, run_json
+from support.wheels import Executable, Link, PathLock, members_of, ptxas, torch_files
+
+UV = Path(sys.executable).with_name("uv")
+MACHINES = "sm_75@550.54.15,sm_80@550.54.15,sm_120@580.65.06,gfx90a,gfx942"
+IMPORTS_C = "from . import _C\n"
+KERNELS = f.cuda_library("sm_80", soname="libk.so")
+
+
+def install(lock, windows):
+    """One wheel at a time, since uv leaves it to chance which of two files of one name stays."""
+    if not UV.exists():
+        pytest.skip("uv is not installed")
+    venv = lock.path.with_name("venv")
+
+    def uv(*arguments):
+        quietly = ["--quiet", "--offline", "--no-cache", "--no-config"]
+        subprocess.run([UV, *arguments, *quietly], check=True, env={"PATH": "/usr/bin:/bin"})
+
+    uv("venv", venv, "--python", sys.executable)
+    for wheel in sorted(lock.wheels):
+        uv("pip", "install", "--no-deps", "--no-index", "--python", venv, "-f", wheel.parent,
+           wheel.name.split("-")[0])  # fmt: skip
+    if windows:
+        (next(venv.glob("lib/python*")) / "site-packages").rename(venv / "site-packages")
+        (venv / "Lib").mkdir()
+        (venv / "site-packages").rename(venv / "Lib/site-packages")
+        for folder in ("lib", "lib64", "bin"):
+            subprocess.run(["rm", "-rf", venv / folder], check=True)
+    return venv
+
+
+def outcome(path, flags, env=None):
+    """For each machine, the verdict with its causes, and that of each package."""
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    document = run_json("check", path, "--on", MACHINES, "--python", python, *flags, env=env)
+    assert not document["errors"]
+    return [
+        (
+            result["verdict"],
+            sorted(
+                (each["code"], each["package"] or "", each["effect"])
+                for each in result["findings"]
+                if each["effect"] != "none"
+            ),
+            {each["name"]: each["verdict"] for each in result["packages"]},
+        )
+        for result in document["results"]
+    ]
+
+
+def compare(lock, *flags, windows=False):
+    """Returns the verdicts, and all the codes."""
+    flags = ["--os", "windows" if windows else "debian12", *flags]
+    installed = outcome(install(lock, windows), flags)
+    env = {"WILLRUN_CACHE_DIR": str(lock.path.with_name("cache"))}
+    assert outcome(lock, flags, env) == installed
+    for wheel in lock.wheels:
+        wheel.unlink()
+    assert outcome(lock, flags, env) == installed
+    codes = {cause[0] for _, causes, _ in installed for cause in causes}
+    return " ".join(verdict for verdict, _, _ in installed), codes
+
+
+@pytest.fixture
+def lock(tmp_path):
+    return PathLock(tmp_path)
+
+
+def package(name, module, more=None):
+    return {f"{name}/__init__.py": IMPORTS_C, f"{name}/_C.{MODULE}": module} | (more or {})
+
+
+def test_torch_is_known_by_its_version_file(lock):
+    lock.add("torch", "2.8.0", torch_files(f.cuda_library("sm_80")))
+    assert compare(lock)[0] == "fails runs fails fails fails"
+
+
+@pytest.mark.parametrize(
+    ("place", "runpath"),
+    [
+        ("{data}/purelib/shared", "$ORIGIN/../shared"),
+        ("{data}/platlib/shared", "$ORIGIN/../shared"),
+        ("{data}/data/lib", "$ORIGIN/../../.."),
+        ("{data}/data/lib", "$ORIGIN/../../../../lib64"),
+        ("{data}/scripts", "$ORIGIN/../../../../bin"),
+    ],
+)
+def test_a_data_folder_goes_where_an_installer_puts_it(lock, place, runpath):
+    module = f.elf(needed=["libk.so"], runpath=runpath)
+    other = f.cuda_library("sm_75", soname="libk.so")
+    lock.add("k", "1", package("k", module, {f"{place}/libk.so": KERNELS, "k/old/libk.so": other}))
+    assert compare(lock)[0] == "fails runs fails fails fails"
+
+
+def test_a_path_through_a_missing_folder_leads_nowhere(lock):
+    module = f.elf(needed=["libk.so"], runpath="$ORIGIN/gone/../a:$ORIGIN/a/../b")
+    copies = {"k/a/libk.so": f.cuda_library("sm_75", soname="libk.so"), "k/b/libk.so": KERNELS}
+    lock.add("k", "1", package("k", module, copies))
+    assert compare(lock)[0] == "fails runs fails fails fails"
+
+
+def test_a_link_becomes_a_file(lock):
+    module = f.cuda_library("sm_80", needed=["libk.so"])
+    lock.add("k", "1", package("k", module, {"k/libk.so": Link("libk.so.1"), "k/libk.so.1": KERNELS}))
+    assert compare(lock)[0].split()[1] != "runs"
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_75"])
+def test_the_later_of_two_files_stays(lock, target):
+    module = f.elf(needed=["libk.so"], runpath="$ORIGIN/../shared")
+    lock.add("aa", "1", package("aa", module, {"shared/libk.so": KERNELS}))
+    later = f.cuda_library(target, soname="libk.so")
+    lock.add("bb", "1", package("bb", module, {"shared/libk.so": later}))
+    verdicts, codes = compare(lock)
+    assert any("overlap" in code or "overwrit" in code for code in codes) == (target != "sm_80")
+    assert (verdicts.split()[1] == "fails") == (target != "sm_80")
+
+
+@pytest.mark.parametrize(
+    ("source", "decides"),
+    [
+        ("from . import _C\nfrom .inner import x\n", True),
+        ("from . import _C\rfrom .inner import x\r", True),
+        ("from . import _C\ndef later():\n    from .inner import x\n", False),
+    ],
+)
+def test_imports_say_which_binaries_decide(lock, source, decides):
+    more = {
+        "k/__init__.py": source,
+        "k/inner.py": "from . import _new\n",
+        f"k/_new.{MODULE}": f.cuda_library("sm_80"),
+    }
+    lock.add("k", "1", package("k", f.cuda_library("sm_75 sm_80".split()[0], "sm_80"), more))
+    lock.add("plain", "1", {"plain.py": "import k\n"}, ["k"])
+    verdicts, _ = compare(lock)
+    assert verdicts.split()[1] == "runs"
+    del decides
+
+
+@pytest.mark.parametrize("name", ["libkern.so", "libkern{}.so", "libother.so"])
+def test_a_string_may_name_a_binary(lock, name):
+    files = package("k", f.elf(), {"k/libkern.so": f.cuda_library("sm_80")})
+    files["k/__init__.py"] += f"import ctypes\nctypes.CDLL({name[3:]!r})\n"
+    compare(lock.add("k", "1", files))
+
+
+@pytest.mark.parametrize(("binding", "verdict"), [("lazy", "partial"), ("now", "fails")])
+def test_symbols_are_kept_with_how_they_are_bound(lock, tmp_path, binding, verdict):
+    old = link(tmp_path / "built/libk.so", "int there() { return 1; }")
+    source = "int there(); int gone(); int f() { return there() + gone(); }"
+    flags = [f"-Wl,-z,{binding}"]
+    user = link(old.with_name("libuser.so"), source, [old], "sm_80", "$ORIGIN", flags=flags)
+    files = {f"k/{each.name}": each.read_bytes() for each in (old, user)}
+    files["k/__init__.py"] = "import ctypes\nctypes.CDLL('libuser.so')\n"
+    assert compare(lock.add("k", "1", files))[0].split()[1] == verdict
+
+
+def test_a_compiler_without_a_suffix_is_read(lock):
+    files = {"jit/__init__.py": "", "jit/bin/ptxas": ptxas("12.4"), "jit/go": Executable(b"#!sh")}
+    assert compare(lock.add("jit", "1", files))[0] == "runs runs fails fails fails"
+
+
+def test_bindings_are_read_as_text(lock):
+    files = {"py/__init__.py": "", "py/hip.py": "import ctypes\nlib.hipModuleLoadData()\n"}
+    assert compare(lock.add("py", "1", files))[0].startswith("fails fails fails")
+
+
+def test_kernels_beside_a_library_are_listed(lock):
+    module = f.elf(
+        [(".hip_fatbin", f.bundle("gfx90a", "gfx942"))], ["librocblas.so.4"], runpath="$ORIGIN/lib"
+    )
+    lock.add("k", "1", package("k", module, rocblas("k/lib", "gfx90a")))
+    verdicts = compare(lock)[0].split()
+    assert verdicts[3] == "runs" != verdicts[4]
+
+
+def test_windows_has_its_own_layout(lock):
+    dll = f.pe([(".nv_fatb", f.fatbin("sm_80"))])
+    files = {"k/__init__.py": IMPORTS_C, "k/_C.pyd": f.pe(imports=["k.dll"]), "k/k.dll": dll}
+    assert compare(lock.add("k", "1", files), windows=True)[0].startswith("fails runs fails")
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({"k.py": ""}, "it has no dist-info folder"),
+        (members_of("k", "1", {"j-1.dist-info/METADATA": ""}), "two dist-info folders"),
+        (members_of("k", "1", {"k/../../k.py": ""}), "outside the environment"),
+        (members_of("k", "1", {}) | {"k-1.dist-info/METADATA": ""}, "METADATA is missing"),
+    ],
+)
+def test_a_wheel_that_no_installer_takes_is_an_error(lock, members, cause):
+    done = run("check", lock.add_zip("k", "1", members), "--on", "sm_80", "--json")
+    (error,) = json.loads(done.stdout)["errors"]
+    assert cause in error["message"]
+    assert "k-1-py3-none-any.whl" in error["message"]
