@@ -1,5 +1,4 @@
 #include "base/format.h"
-#include "base/text.h"
 #include "report/json.h"
 #include "report/json_values.h"
 #include "report/page.h"
@@ -15,8 +14,8 @@ std::string to_text(const CacheReport& report, const TextStyle& style) {
   } else if (report.freed) {
     page.line({{formatted("Removed {} MiB from {}.", mebibytes(*report.freed), report.folder)}});
   } else {
-    page.line({{formatted("{} holds the facts of {}, in {} of at most {} MiB.", report.folder,
-                          counted(report.entries, "layer"), mebibytes(report.size),
+    page.line({{formatted("{} holds {} {}, in {} of at most {} MiB.", report.folder, report.entries,
+                          report.entries == 1 ? "entry" : "entries", mebibytes(report.size),
                           mebibytes(report.limit))}});
   }
   return std::move(page).text();
