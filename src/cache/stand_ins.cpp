@@ -1,5 +1,5 @@
-// A binary is its headers and its summary as texts, whether its symbols are known, an item of its
-// lazily bound symbols, and the items that hold its symbols. A symbol is what it is 1, then its
+// A binary is its headers and its summary as texts, whether its symbols are known, and the items
+// that hold those. A symbol is what it is 1, then its
 // name, version and library, each ending in a NUL.
 //
 // A source is the item of its text, its size 4, whether it may test the CPU 1, and then imports and
@@ -83,15 +83,6 @@ void replay_symbols(std::string_view bytes, SymbolSink& sink) {
   }
 }
 
-std::string coded_lazy_symbols(Source& file, const LibraryHeaders& headers) try {
-  std::string names;
-  if (headers.type != FileType::Elf || headers.layout.binds_now) return names;
-  for (const std::string& name : read_elf_lazy_symbols(file)) names.append(name) += '\0';
-  return names;
-} catch (const Error&) {
-  return {};
-}
-
 class KeptBinary final : public StringsSummary, public LibrarySummary {
  public:
   KeptBinary(std::string_view bytes, std::shared_ptr<const BlockReader> blocks)
@@ -100,7 +91,6 @@ class KeptBinary final : public StringsSummary, public LibrarySummary {
     headers_ = decode_headers(fields.text());
     decode_summary(fields.text(), *this);
     has_symbols_ = fields.integer(1) != 0;
-    lazy_symbols_ = BlockItem::decode(fields);
     while (fields.has_more()) {
       const BlockItem item = BlockItem::decode(fields);
       // No damage can then have one block read again and again.
@@ -117,18 +107,10 @@ class KeptBinary final : public StringsSummary, public LibrarySummary {
     return has_symbols_;
   }
 
-  [[nodiscard]] std::set<std::string> lazy_symbols() const override {
-    const std::string coded = blocks_->copy(lazy_symbols_);
-    std::set<std::string> names;
-    for (std::string_view rest = coded; !rest.empty();) names.emplace(take_c_string(rest));
-    return names;
-  }
-
  private:
   std::shared_ptr<const BlockReader> blocks_;
   LibraryHeaders headers_;
   bool has_symbols_ = false;
-  BlockItem lazy_symbols_;
   std::vector<BlockItem> symbols_;
 };
 
@@ -147,7 +129,6 @@ std::string encode_binary(Source& file, const FileSummary& summary, BlockWriter&
   const bool has_symbols =
       headers.damage.empty() && read_library_symbols(file, headers.layout.platform, symbols);
   put_integer(bytes, has_symbols ? 1 : 0, 1);
-  blocks.add_alone(coded_lazy_symbols(file, headers)).encode(bytes);
   return bytes + std::move(symbols).finish();
 }
 

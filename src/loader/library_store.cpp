@@ -53,7 +53,7 @@ bool Library::may_bind_lazily(const std::string& symbol) {
   if (layout.binds_now) return false;
   if (!lazy_symbols) {
     try {
-      lazy_symbols = summary ? summary->lazy_symbols() : read_elf_lazy_symbols(*files->open(path));
+      lazy_symbols = read_elf_lazy_symbols(*files->open(path));
     } catch (const Error&) {
       lazy_symbols.emplace();
     }

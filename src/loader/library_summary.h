@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 
 #include "formats/file_type.h"
@@ -22,6 +21,7 @@ LibraryHeaders read_library_headers(Source& file);
 bool read_library_symbols(Source& file, const Platform& platform, SymbolSink& sink);
 
 /// A FileSummary that is also one of these stands in for the file, which is then never opened.
+/// It does not say which symbols are bound lazily, since Python has all of them bound at once.
 class LibrarySummary {
  public:
   LibrarySummary() = default;
@@ -33,8 +33,6 @@ class LibrarySummary {
 
   [[nodiscard]] virtual LibraryHeaders headers() const = 0;
   virtual bool read_symbols(SymbolSink& sink) const = 0;
-  /// As `read_elf_lazy_symbols`.
-  [[nodiscard]] virtual std::set<std::string> lazy_symbols() const = 0;
 };
 
 }  // namespace willrun

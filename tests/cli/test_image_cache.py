@@ -133,7 +133,7 @@ def test_the_command_shows_and_clears_it(cache, image, tmp_path):
     size = sum(each.stat().st_size for each in cache.files())
     shown = run_json("cache", env=cache.env)
     assert (shown["folder"], shown["entries"], shown["size"]) == (str(cache.folder), 2, size)
-    assert "the facts of 2 layers" in run("cache", env=cache.env).stdout
+    assert "holds 2 entries" in run("cache", env=cache.env).stdout
     (cache.folder / "notes.txt").write_text("not willrun's")
     assert run_json("cache", "--clear", env=cache.env)["freed"] == size
     assert [each.name for each in cache.files()] == ["notes.txt"]

@@ -1,6 +1,7 @@
 """What is kept of wheels gives the answers of the environment that uv really installs from them."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from support import formats as f
+from support.cpu_code import AVX2, at_load
 from support.environments import MODULE, rocblas
 from support.linked import link
 from support.program import run, run_json
+from support.projects import PYTHON
 from support.wheels import Executable, Link, PathLock, members_of, ptxas, torch_files
 
 UV = Path(sys.executable).with_name("uv")
@@ -33,36 +36,30 @@ def install(lock, windows):
     for wheel in sorted(lock.wheels):
         uv("pip", "install", "--no-deps", "--no-index", "--python", venv, "-f", wheel.parent,
            wheel.name.split("-")[0])  # fmt: skip
-    if windows:
-        (next(venv.glob("lib/python*")) / "site-packages").rename(venv / "site-packages")
-        (venv / "Lib").mkdir()
-        (venv / "site-packages").rename(venv / "Lib/site-packages")
-        for folder in ("lib", "lib64", "bin"):
-            subprocess.run(["rm", "-rf", venv / folder], check=True)
+    if windows:  # uv cannot make such an environment here
+        (venv / "lib64").unlink(missing_ok=True)
+        next(venv.glob("lib/python*")).rename(venv / "Lib")
+        for folder in ("lib", "bin"):
+            shutil.rmtree(venv / folder)
     return venv
 
 
 def outcome(path, flags, env=None):
-    """For each machine, the verdict with its causes, and that of each package."""
-    python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    document = run_json("check", path, "--on", MACHINES, "--python", python, *flags, env=env)
+    """For each machine, the verdict, the packages and the findings."""
+    document = run_json("check", path, "--on", MACHINES, "--python", PYTHON, *flags, env=env)
     assert not document["errors"]
     return [
         (
             result["verdict"],
-            sorted(
-                (each["code"], each["package"] or "", each["effect"])
-                for each in result["findings"]
-                if each["effect"] != "none"
-            ),
-            {each["name"]: each["verdict"] for each in result["packages"]},
+            result["packages"],
+            [(each["code"], each["package"], each["severity"]) for each in result["findings"]],
         )
         for result in document["results"]
     ]
 
 
 def compare(lock, *flags, windows=False):
-    """Returns the verdicts, and all the codes."""
+    """Read anew, and then from the cache alone. Returns the verdicts, and all the codes."""
     flags = ["--os", "windows" if windows else "debian12", *flags]
     installed = outcome(install(lock, windows), flags)
     env = {"WILLRUN_CACHE_DIR": str(lock.path.with_name("cache"))}
@@ -70,7 +67,7 @@ def compare(lock, *flags, windows=False):
     for wheel in lock.wheels:
         wheel.unlink()
     assert outcome(lock, flags, env) == installed
-    codes = {cause[0] for _, causes, _ in installed for cause in causes}
+    codes = {finding[0] for _, _, findings in installed for finding in findings}
     return " ".join(verdict for verdict, _, _ in installed), codes
 
 
@@ -114,7 +111,9 @@ def test_a_path_through_a_missing_folder_leads_nowhere(lock):
 
 def test_a_link_becomes_a_file(lock):
     module = f.cuda_library("sm_80", needed=["libk.so"])
-    lock.add("k", "1", package("k", module, {"k/libk.so": Link("libk.so.1"), "k/libk.so.1": KERNELS}))
+    lock.add(
+        "k", "1", package("k", module, {"k/libk.so": Link("libk.so.1"), "k/libk.so.1": KERNELS})
+    )
     assert compare(lock)[0].split()[1] != "runs"
 
 
@@ -125,47 +124,58 @@ def test_the_later_of_two_files_stays(lock, target):
     later = f.cuda_library(target, soname="libk.so")
     lock.add("bb", "1", package("bb", module, {"shared/libk.so": later}))
     verdicts, codes = compare(lock)
-    assert any("overlap" in code or "overwrit" in code for code in codes) == (target != "sm_80")
+    assert ("packages-overlap" in codes) == (target != "sm_80")
     assert (verdicts.split()[1] == "fails") == (target != "sm_80")
 
 
 @pytest.mark.parametrize(
-    ("source", "decides"),
+    ("source", "verdict"),
     [
-        ("from . import _C\nfrom .inner import x\n", True),
-        ("from . import _C\rfrom .inner import x\r", True),
-        ("from . import _C\ndef later():\n    from .inner import x\n", False),
+        ("from .inner import x\n", "fails"),
+        ("import os\rfrom .inner import x\r", "fails"),
+        ("try:\n    from .inner import x\nexcept ImportError:\n    pass\n", "runs"),
+        ("def later():\n    from .inner import x\n", "runs"),
     ],
 )
-def test_imports_say_which_binaries_decide(lock, source, decides):
-    more = {
-        "k/__init__.py": source,
+def test_imports_say_which_binaries_decide(lock, source, verdict):
+    files = {
+        "k/__init__.py": source + "from . import _C",
+        f"k/_C.{MODULE}": f.cuda_library("sm_75 sm_80"),
         "k/inner.py": "from . import _new\n",
         f"k/_new.{MODULE}": f.cuda_library("sm_80"),
     }
-    lock.add("k", "1", package("k", f.cuda_library("sm_75 sm_80".split()[0], "sm_80"), more))
-    lock.add("plain", "1", {"plain.py": "import k\n"}, ["k"])
-    verdicts, _ = compare(lock)
-    assert verdicts.split()[1] == "runs"
-    del decides
+    assert compare(lock.add("k", "1", files))[0].split()[:2] == [verdict, "runs"]
 
 
-@pytest.mark.parametrize("name", ["libkern.so", "libkern{}.so", "libother.so"])
-def test_a_string_may_name_a_binary(lock, name):
-    files = package("k", f.elf(), {"k/libkern.so": f.cuda_library("sm_80")})
-    files["k/__init__.py"] += f"import ctypes\nctypes.CDLL({name[3:]!r})\n"
-    compare(lock.add("k", "1", files))
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("kernels.so", "fails"), ("kerne{}.so", "fails"), ("other", "unknown")]
+)
+def test_a_string_may_name_a_binary(lock, name, verdict):
+    files = package("k", f.elf(), {"k/libkernels.so": f.cuda_library("sm_80")})
+    files["k/__init__.py"] += f"load({name!r})\n"
+    assert compare(lock.add("k", "1", files))[0].split()[0] == verdict
 
 
-@pytest.mark.parametrize(("binding", "verdict"), [("lazy", "partial"), ("now", "fails")])
-def test_symbols_are_kept_with_how_they_are_bound(lock, tmp_path, binding, verdict):
-    old = link(tmp_path / "built/libk.so", "int there() { return 1; }")
-    source = "int there(); int gone(); int f() { return there() + gone(); }"
-    flags = [f"-Wl,-z,{binding}"]
-    user = link(old.with_name("libuser.so"), source, [old], "sm_80", "$ORIGIN", flags=flags)
-    files = {f"k/{each.name}": each.read_bytes() for each in (old, user)}
-    files["k/__init__.py"] = "import ctypes\nctypes.CDLL('libuser.so')\n"
+@pytest.mark.parametrize(
+    ("defined", "version", "verdict"),
+    [("there", "NEW", "runs"), ("other", "NEW", "fails"), ("there", "OLD", "fails")],
+)
+def test_symbols_are_kept_with_their_versions(lock, tmp_path, defined, version, verdict):
+    def library(name, node):
+        source = f"int {name}() {{ return 1; }}"
+        return link(tmp_path / "built/libk.so", source, versions=f"{node} {{ global: *; }};")
+
+    source = "int there(); int f() { return there(); }"
+    user = link(tmp_path / "built/_C.so", source, [library("there", "NEW")], "sm_80", "$ORIGIN")
+    files = package("k", user.read_bytes(), {"k/libk.so": library(defined, version).read_bytes()})
     assert compare(lock.add("k", "1", files))[0].split()[1] == verdict
+
+
+@pytest.mark.parametrize(("guard", "crashes"), [("if FAST:", True), ("if has('AVX2'):", False)])
+def test_a_source_may_test_the_cpu(lock, tmp_path, guard, crashes):
+    files = package("k", at_load(tmp_path / "built/_C.so", AVX2).read_bytes())
+    files["k/__init__.py"] = f"{guard} {IMPORTS_C}"
+    assert ("fails" in compare(lock.add("k", "1", files), "--cpu", "nehalem")[0]) == crashes
 
 
 def test_a_compiler_without_a_suffix_is_read(lock):
@@ -175,7 +185,7 @@ def test_a_compiler_without_a_suffix_is_read(lock):
 
 def test_bindings_are_read_as_text(lock):
     files = {"py/__init__.py": "", "py/hip.py": "import ctypes\nlib.hipModuleLoadData()\n"}
-    assert compare(lock.add("py", "1", files))[0].startswith("fails fails fails")
+    assert compare(lock.add("py", "1", files))[0] == "unknown unknown unknown runs runs"
 
 
 def test_kernels_beside_a_library_are_listed(lock):

@@ -14,7 +14,9 @@ def as_tree(members):
 
 def samples(folder):
     source = "#include <cstdio>\nint g(); int f() { return puts(__func__) + g(); }"
-    linked = link(folder / "libk.so", source, targets="sm_80", flags=["-s", "-Wl,-z,noseparate-code"])
+    linked = link(
+        folder / "libk.so", source, targets="sm_80", flags=["-s", "-Wl,-z,noseparate-code"]
+    )
     spread = {
         "k/__init__.py": "import ctypes\ntry:\n  from . import _C\nexcept: pass\nx = 'libk.so'\n",
         "k/cuda.py": "import ctypes; cuModuleLoadData",
