@@ -61,6 +61,20 @@ def wheel(
     return next(folder.glob("*.whl"))
 
 
+def wheels_for(requirement: str, date: str) -> Path:
+    """A folder of every wheel that uv would have installed for this Python on that date."""
+
+    def fetch(into: Path) -> None:
+        pins, only_wheels = into / "pins.txt", "--only-binary=:all:"
+        resolve = [sys.executable, "-m", "uv", "pip", "compile", "-q", "--no-config", only_wheels]
+        resolve += [f"--python={sys.executable}", f"--exclude-newer={date}", "-o", str(pins), "-"]
+        subprocess.run(resolve, input=requirement, text=True, check=True)
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-cache-dir"]
+        subprocess.run([*download, only_wheels, "-r", pins, "-d", into], check=True)
+
+    return _cached(f"{requirement}-{date[:10]}-wheels", fetch)
+
+
 def from_wheel(requirement: str, name: str) -> Path:
     def extract(into: Path) -> None:
         with zipfile.ZipFile(wheel(requirement)) as archive:
