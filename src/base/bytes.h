@@ -26,15 +26,14 @@ class Bytes {
   [[nodiscard]] bool starts_with(std::string_view magic) const { return data_.starts_with(magic); }
 
   [[nodiscard]] Bytes slice(uint64_t offset, uint64_t size) const {
-    if (!fits(offset, size, data_.size())) {
-      throw FormatError("truncated or corrupt: a field lies outside its structure", origin_);
-    }
-    return Bytes(data_.substr(offset, size), origin_ + offset);
+    if (!fits(offset, size, data_.size())) throw_outside(origin_);
+    return Bytes({data_.data() + offset, size}, origin_ + offset);
   }
 
   [[nodiscard]] uint64_t integer(uint64_t offset, size_t width) const {
     const std::string_view field = slice(offset, width).data_;
     uint64_t value = 0;
+#pragma GCC unroll 8  // so that it becomes one load
     for (size_t i = 0; i < width; ++i) {
       value |= uint64_t{static_cast<uint8_t>(field[i])} << (8 * i);
     }
@@ -52,6 +51,11 @@ class Bytes {
   }
 
  private:
+  // Apart, so that the checks are small enough to be inlined.
+  [[noreturn, gnu::noinline]] static void throw_outside(uint64_t origin) {
+    throw FormatError("truncated or corrupt: a field lies outside its structure", origin);
+  }
+
   std::string_view data_;
   uint64_t origin_ = 0;
 };
