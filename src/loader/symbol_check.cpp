@@ -97,7 +97,7 @@ class SymbolScope::FileCheck {
   }
 
  private:
-  [[nodiscard]] const LoadedLibrary* linked(const std::string& name) const {
+  [[nodiscard]] const LoadedLibrary* linked(std::string_view name) const {
     for (const Link& link : process_->links_of(*file_)) {
       if (link.is_loaded() && link.name().text == name) return &process_->loaded()[link.to];
     }
@@ -105,7 +105,7 @@ class SymbolScope::FileCheck {
   }
 
   [[nodiscard]] SymbolTable::Key key_of(const SymbolUse& use) const {
-    return {use.name, linker_->traits().checks_versions ? std::string_view(use.version) : ""};
+    return {use, linker_->traits().checks_versions};
   }
 
   void check_versions() {
@@ -185,8 +185,9 @@ class SymbolScope::FileCheck {
     }
     if (scope_->is_defined_by_others(key)) return;
     if (use.name.starts_with("_Z") && abi_searches_++ < kMostAbiSearches) {
-      const LoadedLibrary* other = find_member(
-          [&](const LoadedLibrary& each) { return each.library->defines_in_other_abi(use.name); });
+      const LoadedLibrary* other = find_member([&](const LoadedLibrary& each) {
+        return each.library->defines_in_other_abi(std::string(use.name));
+      });
       if (other != nullptr) {
         report(LinkIssue::OtherAbi, use.name, other);
         return;
@@ -204,14 +205,14 @@ class SymbolScope::FileCheck {
     }
   }
 
-  [[nodiscard]] bool is_lazy(const std::string& symbol) const {
+  [[nodiscard]] bool is_lazy(std::string_view symbol) const {
     const auto& loads_with_program = scope_->leniency_.loads_with_program;
     return linker_->traits().binds_lazily && loads_with_program && loads_with_program() &&
-           file_->library->may_bind_lazily(symbol);
+           file_->library->may_bind_lazily(std::string(symbol));
   }
 
   /// Symbols that are missing from the same library make one problem.
-  void report(LinkIssue issue, const std::string& symbol, const LoadedLibrary* from) {
+  void report(LinkIssue issue, std::string_view symbol, const LoadedLibrary* from) {
     const std::string copy = from != nullptr ? from->resolved->path : "";
     const bool lazy = issue != LinkIssue::MissingVersion && is_lazy(symbol);
     LinkProblem* same = find_first(problems_, [&](const LinkProblem& problem) {
@@ -229,7 +230,7 @@ class SymbolScope::FileCheck {
     const bool is_newer = issue == LinkIssue::MissingVersion &&
                           number_in_version(symbol) > number_in_version(same->symbol);
     if (same->symbol_count++ > 0 && !is_newer && (lazy || !same->is_lazy)) return;
-    same->symbol = demangled(symbol);
+    same->symbol = demangled(std::string(symbol));
     same->is_lazy = lazy;
     same->wants_new_abi = uses_new_abi(symbol);
     same->is_torchs = is_torch_symbol(symbol);

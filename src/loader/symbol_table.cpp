@@ -1,6 +1,7 @@
 #include "loader/symbol_table.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <memory>
 #include <utility>
@@ -49,9 +50,10 @@ void OtherAbiFinder::define(std::string_view name, std::string_view /*version*/)
                       without_abi(std::string(name)) == wanted_);
 }
 
-SymbolTable::Key::Key(std::string_view name, std::string_view version)
-    : unversioned(hash_of(name)),
-      versioned(with_version(unversioned, version.empty() ? kAnyVersion : version)) {}
+SymbolTable::Key::Key(const SymbolUse& use, bool heeds_version)
+    : unversioned(use.name_hash),
+      versioned(with_version(unversioned,
+                             heeds_version && !use.version.empty() ? use.version : kAnyVersion)) {}
 
 size_t SymbolTable::slot_of(uint64_t hash) const {
   size_t slot = (hash >> 1U) & (slots_.size() - 1);
@@ -59,14 +61,30 @@ size_t SymbolTable::slot_of(uint64_t hash) const {
   return slot;
 }
 
-void SymbolTable::insert(uint64_t hash) {
-  if (2 * ++filled_ > slots_.size()) {
-    const auto old = std::exchange(slots_, std::vector<uint64_t>(4 * slots_.size()));
-    for (const uint64_t each : old) {
-      if (each != 0) slots_[slot_of(each)] = each;
-    }
+void SymbolTable::make_room(size_t count) {
+  const size_t least = count + (count / 2);
+  if (least < slots_.size()) return;
+  const auto old = std::exchange(slots_, std::vector<uint64_t>(std::bit_ceil(least + 1)));
+  for (const uint64_t each : old) {
+    if (each != 0) slots_[slot_of(each)] = each;
   }
+}
+
+void SymbolTable::insert(uint64_t hash) {
+  make_room(++filled_);
   slots_[slot_of(hash)] = hash;
+}
+
+std::string_view SymbolTable::keep(std::string_view text) {
+  if (text.empty()) return {};
+  char* copy = static_cast<char*>(texts_.allocate(text.size(), 1));
+  return {copy, text.copy(copy, text.size())};
+}
+
+void SymbolTable::expect(size_t definition_count, size_t use_count) {
+  constexpr size_t kMostBelieved = 1U << 18U;  // a corrupt file may claim any number
+  make_room(std::min(definition_count, kMostBelieved) * (versions_.empty() ? 1 : 2));
+  uses.reserve(std::min(use_count, kMostBelieved));
 }
 
 // A use without a version takes any definition; one with a version takes that or a plain one.
@@ -82,13 +100,13 @@ void SymbolTable::define(std::string_view name, std::string_view version) {
 }
 
 void SymbolTable::use(std::string_view name, std::string_view version, std::string_view library) {
-  uses.push_back({std::string(name), std::string(version), std::string(library)});
+  uses.push_back({keep(name), keep(version), keep(library), hash_of(name)});
 }
 
 void SymbolTable::define_version(std::string_view version) { versions_.emplace(version); }
 
 void SymbolTable::need_version(std::string_view version, std::string_view library) {
-  needed_versions.push_back({"", std::string(version), std::string(library)});
+  needed_versions.push_back({"", keep(version), keep(library)});
 }
 
 std::string demangled(const std::string& symbol) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 #include <set>
 #include <string>
 #include <string_view>
@@ -10,16 +11,19 @@
 
 namespace willrun {
 
+/// Its texts belong to its table.
 struct SymbolUse {
-  std::string name;
-  std::string version;
-  std::string library;  // empty where any may define it
+  std::string_view name;
+  std::string_view version;
+  std::string_view library;  // empty where any may define it
+  uint64_t name_hash = 0;
 };
 
 /// What one library defines and uses. Definitions are kept as 64-bit hashes, since one library may
 /// have ten megabytes of names.
 class SymbolTable final : public SymbolSink {
  public:
+  void expect(size_t definition_count, size_t use_count) override;
   void define(std::string_view name, std::string_view version) override;
   void use(std::string_view name, std::string_view version, std::string_view library) override;
   void define_version(std::string_view version) override;
@@ -27,7 +31,7 @@ class SymbolTable final : public SymbolSink {
 
   /// A use, hashed once for all the libraries that it is looked for in.
   struct Key {
-    Key(std::string_view name, std::string_view version);
+    Key(const SymbolUse& use, bool heeds_version);
     uint64_t unversioned;
     uint64_t versioned;
   };
@@ -36,7 +40,7 @@ class SymbolTable final : public SymbolSink {
     return !is_known || holds(key.unversioned) || (has_versions_ && holds(key.versioned));
   }
   /// The loader only warns of a library that has no versions at all.
-  [[nodiscard]] bool has_version(const std::string& version) const {
+  [[nodiscard]] bool has_version(std::string_view version) const {
     return versions_.empty() || versions_.contains(version);
   }
 
@@ -45,6 +49,8 @@ class SymbolTable final : public SymbolSink {
   std::vector<SymbolUse> needed_versions;
 
  private:
+  std::string_view keep(std::string_view text);
+  void make_room(size_t count);
   void insert(uint64_t hash);
   [[nodiscard]] size_t slot_of(uint64_t hash) const;
   [[nodiscard]] bool holds(uint64_t hash) const { return slots_[slot_of(hash)] != 0; }
@@ -52,7 +58,8 @@ class SymbolTable final : public SymbolSink {
   std::vector<uint64_t> slots_ = std::vector<uint64_t>(64);  // open addressing; 0 is empty
   size_t filled_ = 0;
   bool has_versions_ = false;
-  std::set<std::string> versions_;
+  std::set<std::string, std::less<>> versions_;
+  std::pmr::monotonic_buffer_resource texts_;
 };
 
 /// Looks among a library's symbols for one C++ symbol, as libstdc++'s other string ABI spells it.

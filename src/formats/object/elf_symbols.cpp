@@ -206,7 +206,14 @@ bool read_elf_symbols(Source& source, SymbolSink& sink) {
   read_defined_versions(Bytes(defined), strings, versions, sink, budget);
   read_needed_versions(Bytes(needed), strings, versions, sink, budget);
   const size_t entry_size = header.wide ? 24 : 16;
-  for (size_t i = 1; i < symbol_bytes.size() / entry_size; ++i) {
+  const size_t count = symbol_bytes.size() / entry_size;
+  const auto is_defined = [&](size_t index) {
+    return Bytes(symbol_bytes).u16((index * entry_size) + (header.wide ? 6 : 14)) != 0;
+  };
+  size_t definitions = 0;
+  for (size_t i = 1; i < count; ++i) definitions += is_defined(i) ? 1U : 0U;
+  sink.expect(definitions, count - definitions);
+  for (size_t i = 1; i < count; ++i) {
     const Bytes symbol = Bytes(symbol_bytes).slice(i * entry_size, entry_size);
     const unsigned binding = symbol.u8(header.wide ? 4 : 12) >> 4U;
     if (binding == kLocal) continue;
@@ -214,7 +221,7 @@ bool read_elf_symbols(Source& source, SymbolSink& sink) {
     const SymbolVersion version = found == versions.end() ? SymbolVersion{} : found->second;
     const std::string_view name = strings.c_string(symbol.u32(0));
     source.budget()->spend(name.size() + version.name.size());
-    if (symbol.u16(header.wide ? 6 : 14) != 0) {
+    if (is_defined(i)) {
       sink.define(name, version.name);
     } else if (binding == kGlobal) {
       sink.use(budget.keep(name), budget.keep(version.name), budget.keep(version.library));

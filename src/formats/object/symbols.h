@@ -19,6 +19,8 @@ class SymbolSink {
   SymbolSink(SymbolSink&&) = delete;
   SymbolSink& operator=(SymbolSink&&) = delete;
 
+  /// How many calls of `define` and `use` are to come at most, where the file tells.
+  virtual void expect(size_t /*definitions*/, size_t /*uses*/) {}
   virtual void define(std::string_view name, std::string_view version) = 0;
   /// One that must be found. `library` is empty where any may define it.
   virtual void use(std::string_view /*name*/, std::string_view /*version*/,
