@@ -122,7 +122,10 @@ RecordedFile* add_package_file(Package& package, const std::string& root, std::s
     if (!path.starts_with("..")) package.sources.emplace_back(path);
     return nullptr;
   }
-  if (path.ends_with(".cu")) ++package.cuda_sources;
+  if (path.ends_with(".cu")) {
+    ++package.cuda_sources;
+    return nullptr;
+  }
   const auto whole = [&] { return tidy_path(join_path(root, path)); };
   std::string_view name = base_name(path);
   consume_suffix(name, ".exe");
@@ -147,7 +150,8 @@ void read_package_files(const FileTree& files, const std::string& info, Package&
     if (!may_be_of_interest(line)) continue;
     // Only a library's hash and size are kept.
     const std::string_view path = line.substr(0, line.find(','));
-    if (path.ends_with(".py") && path[0] != '"' && path.find('\\') == std::string_view::npos) {
+    const bool is_source = path.ends_with(".py") || path.ends_with(".cu");
+    if (is_source && path[0] != '"' && path.find('\\') == std::string_view::npos) {
       add_package_file(package, package.site, path);
       continue;
     }

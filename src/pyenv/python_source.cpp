@@ -17,12 +17,27 @@ namespace {
 
 constexpr size_t kLongestString = 160;
 
-constexpr std::array<bool, 256> kEndsPlainCode = [] {
-  std::array<bool, 256> table{};
-  for (const char c : std::string_view("\n#'\"\\()[]{}:;"))
-    table.at(static_cast<uint8_t>(c)) = true;
-  return table;
-}();
+class CharacterSet {
+ public:
+  constexpr explicit CharacterSet(std::string_view members) {
+    for (const char c : members) table_.at(static_cast<uint8_t>(c)) = true;
+  }
+
+  /// Where the first member from `start` on lies, or the text's size. This is the inner loop.
+  [[nodiscard]] size_t find_in(std::string_view text, size_t start) const {
+    const auto is_member = [this](char c) { return table_.at(static_cast<uint8_t>(c)); };
+    const auto rest = text.substr(std::min(start, text.size()));
+    // NOLINTNEXTLINE(modernize-use-ranges): only this form is unrolled
+    return text.size() -
+           static_cast<size_t>(rest.end() - std::find_if(rest.begin(), rest.end(), is_member));
+  }
+
+ private:
+  std::array<bool, 256> table_{};
+};
+
+constexpr CharacterSet kEndsPlainCode("\n#'\"\\()[]{}:;");
+constexpr CharacterSet kEndsPlainString("\n'\"\\");
 
 /// What stands between a statement and the import of its module.
 struct Guards {
@@ -69,9 +84,15 @@ class PythonScanner {
  private:
   [[nodiscard]] size_t line_end() const { return std::min(text_.find('\n', at_), text_.size()); }
 
+  template <typename Predicate>
+  void skip_while(Predicate holds) {
+    size_t at = at_;  // a local stays in a register
+    while (at < text_.size() && holds(text_[at])) ++at;
+    at_ = at;
+  }
+
   void skip_blanks() {
-    while (at_ < text_.size() && text_[at_] != '\n' && text_[at_] <= ' ' && text_[at_] >= '\t')
-      ++at_;
+    skip_while([](char c) { return c != '\n' && c <= ' ' && c >= '\t'; });
   }
 
   void close_blocks(size_t indent) {
@@ -97,14 +118,13 @@ class PythonScanner {
   }
 
   void skip_string() {
-    const bool is_long = text_.substr(at_ + 1).starts_with(std::string(2, text_[at_]));
+    const bool is_long = text_.substr(at_).starts_with(text_[at_] == '"' ? R"(""")" : "'''");
     const std::string_view quote = text_.substr(at_, is_long ? 3 : 1);
     const size_t start = at_ + quote.size();
-    size_t end = start;
+    size_t end = kEndsPlainString.find_in(text_, start);
     while (end < text_.size() && (is_long || text_[end] != '\n') &&
            (text_[end] != quote[0] || !text_.substr(end).starts_with(quote)))
-      end += text_[end] == '\\' ? 2U : 1U;
-    end = std::min(end, text_.size());
+      end = kEndsPlainString.find_in(text_, end + (text_[end] == '\\' ? 2U : 1U));
     if (!is_long && end > start && end - start <= kLongestString)
       source_.strings.push_back(text_.substr(start, end - start));
     at_ = text_.substr(end).starts_with(quote) ? end + quote.size() : end;
@@ -113,11 +133,11 @@ class PythonScanner {
   /// Moves past the statement, or the header of a compound one, and returns the character that
   /// ended it.
   char skip_statement(bool is_compound) {
-    for (int depth = 0; at_ < text_.size();) {
+    for (int depth = 0;;) {
+      at_ = kEndsPlainCode.find_in(text_, at_);
+      if (at_ == text_.size()) return '\n';
       const char c = text_[at_];
-      if (!kEndsPlainCode.at(static_cast<uint8_t>(c))) {
-        ++at_;
-      } else if (c == '\'' || c == '"') {
+      if (c == '\'' || c == '"') {
         skip_string();
       } else if (c == '#') {
         at_ = line_end();
@@ -130,8 +150,6 @@ class PythonScanner {
         if (depth == 0 && (c == '\n' || c == ';' || (c == ':' && is_compound))) return c;
       }
     }
-    at_ = text_.size();
-    return '\n';
   }
 
   /// Returns whether its line goes on.
@@ -141,9 +159,7 @@ class PythonScanner {
                                                             "with",   "def",     "class", "async"};
     skip_blanks();
     const size_t start = at_;
-    while (at_ < text_.size() &&
-           (is_letter(text_[at_]) || is_digit(text_[at_]) || text_[at_] == '_'))
-      ++at_;
+    skip_while([](char c) { return is_letter(c) || is_digit(c) || c == '_'; });
     const std::string_view keyword = text_.substr(start, at_ - start);
     const size_t rest = at_;
     const char end = skip_statement(contains(kCompound, keyword));
