@@ -19,11 +19,14 @@ std::string parent_path(std::string_view path) {
 
 std::string join_path(std::string_view folder, std::string_view name) {
   if (is_absolute_path(name) || folder.empty()) return std::string(name);
-  return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
+  std::string path;
+  path.reserve(folder.size() + 1 + name.size());
+  path.append(folder).append(folder.ends_with('/') ? "" : "/").append(name);
+  return path;
 }
 
 std::string tidy_path(std::string_view path) {
-  std::vector<std::string> names;
+  std::vector<std::string_view> names;
   for (const std::string_view name : split(path, "/")) {
     if (name == ".." && !names.empty() && names.back() != "..") {
       names.pop_back();
@@ -33,7 +36,11 @@ std::string tidy_path(std::string_view path) {
   }
   // Two slashes start a Windows share.
   const size_t slashes = std::min({path.find_first_not_of('/'), path.size(), size_t{2}});
-  return std::string(slashes, '/') + join(names, "/");
+  std::string tidy(slashes, '/');
+  tidy.reserve(path.size());
+  for (const std::string_view name : names)
+    tidy.append(tidy.size() > slashes ? "/" : "").append(name);
+  return tidy;
 }
 
 bool is_inside(std::string_view path, std::string_view folder) {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <bitset>
 #include <charconv>
 #include <memory>
 #include <numeric>
@@ -13,9 +14,18 @@ namespace willrun {
 std::vector<std::string_view> split(std::string_view text, std::string_view separators,
                                     EmptyParts empty) {
   std::vector<std::string_view> parts;
+  // find_first_of would call memchr for each character.
+  std::bitset<256> is_separator;
+  for (const char c : separators) is_separator[static_cast<uint8_t>(c)] = true;
+  const auto next_separator = [&] {
+    if (separators.size() == 1) return text.find(separators[0]);
+    for (size_t at = 0; at < text.size(); ++at) {
+      if (is_separator[static_cast<uint8_t>(text[at])]) return at;
+    }
+    return std::string_view::npos;
+  };
   while (true) {
-    const size_t end =
-        separators.size() == 1 ? text.find(separators[0]) : text.find_first_of(separators);
+    const size_t end = next_separator();
     const std::string_view part = text.substr(0, end);
     if (!part.empty() || empty == EmptyParts::Keep) parts.push_back(part);
     if (end == std::string_view::npos) return parts;

@@ -11,14 +11,15 @@ namespace willrun {
 std::optional<Version> Version::parse(std::string_view text) {
   constexpr uint64_t kLargestPart = 999'999;
   std::array<int, 3> numbers{};
-  const auto parts = split(text, ".", EmptyParts::Keep);
-  if (parts.size() > numbers.size()) return std::nullopt;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const auto number = parse_number(parts[i]);
-    if (!number || *number > kLargestPart) return std::nullopt;
-    numbers.at(i) = static_cast<int>(*number);
+  for (int& each : numbers) {
+    const size_t dot = text.find('.');
+    const auto number = parse_number(text.substr(0, dot));
+    if (!number || *number > kLargestPart) break;
+    each = static_cast<int>(*number);
+    if (dot == std::string_view::npos) return Version{numbers[0], numbers[1], numbers[2]};
+    text.remove_prefix(dot + 1);
   }
-  return Version{numbers[0], numbers[1], numbers[2]};
+  return std::nullopt;
 }
 
 std::optional<Version> Version::leading(std::string_view text) {

@@ -44,7 +44,10 @@ std::string FileTree::path_in_real_folder(const std::string& path) const {
 }
 
 std::string FileTree::read_text(const std::string& path, size_t most) const {
-  return decode_text(read_front(path, most).value_or(""));
+  std::string bytes = read_front(path, most).value_or("");
+  // No byte-order mark starts with ASCII, and so most texts need no copy.
+  if (!bytes.empty() && static_cast<uint8_t>(bytes[0]) >= 0x80) return decode_text(bytes);
+  return bytes;
 }
 
 FolderListing list_files(const FileTree& files, const std::string& root) {

@@ -131,6 +131,7 @@ bool is_data(const ElfSection& section) {
 
 void lay_out_sections(Source& source, const ElfHeader& header,
                       const std::vector<ElfSection>& sections, HostLayout& layout) {
+  layout.sections.reserve(sections.size());
   for (const ElfSection& section : sections) {
     if (section.extent.size == 0) continue;
     layout.sections.push_back({section.name, section.extent, is_data(section)});
@@ -304,7 +305,8 @@ HostLayout read_elf_layout(Source& source) {
                     .platform = {.os = "linux", .cpu = elf_cpu(header.machine)}};
   const std::vector<ElfSection> sections = read_elf_sections(source, header);
   for (const ElfSection& section : sections) {
-    if (section.extent.size > 0) source.require(section.extent, "the section " + section.name);
+    if (section.extent.size > 0 && !fits(section.extent.offset, section.extent.size, source.size()))
+      source.require(section.extent, "the section " + section.name);
   }
   layout.is_program = header.type == kFixedProgram;
   if (const ElfSection* interpreter = find_section(sections, ".interp"))
