@@ -102,15 +102,14 @@ std::optional<Fix> variant_for_wheels_fix(const PackageContext& context, const s
   const auto is_installed = [&](const NvidiaWheel& row) {
     return context.environment->find(row.wheel) != nullptr;
   };
-  const int own = cuda_major(context);
   const KnownPackage* known = context.catalog->package(context.package->name);
   const NvidiaWheel* missing =
       find_first(rows, [&](const NvidiaWheel& row) { return row.holds(name); });
-  const auto is_its_own = [&](const NvidiaWheel& row) {
+  if (known == nullptr || missing == nullptr) return std::nullopt;
+  const auto is_its_own = [&, own = cuda_major(context)](const NvidiaWheel& row) {
     return row.cuda == own && is_installed(row);
   };
-  if (known == nullptr || missing == nullptr || std::ranges::any_of(rows, is_its_own))
-    return std::nullopt;
+  if (std::ranges::any_of(rows, is_its_own)) return std::nullopt;
   for (const auto& variant : known->variants) {
     const auto supplies_it = [&](const NvidiaWheel& row) {
       return row.library == missing->library && row.cuda == variant.first && is_installed(row);

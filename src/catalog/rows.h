@@ -151,7 +151,10 @@ struct NvidiaWheel {
   std::string wheel;
 
   [[nodiscard]] bool holds(std::string_view name) const {
-    return lower(soname) == lower(name) || lower(dll) == lower(name);
+    const auto is_it = [&](const std::string& own) {
+      return own.size() == name.size() && lower(own) == lower(name);
+    };
+    return is_it(soname) || is_it(dll);
   }
 };
 

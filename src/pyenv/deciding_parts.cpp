@@ -30,10 +30,10 @@ void add_use(VendorUse& use, const BinaryFile& file, bool is_own, Vendor vendor,
   constexpr int kNewestGpus = 100;
   const bool has_side_kernels = !file.side_kernels.empty() || !file.kpack_paths.empty();
   if (has_side_kernels && vendor == Vendor::Amd) use.drives = use.is_general = true;
-  for (const std::string& name : file.needed) {
-    if (is_own && is_vendor_library(name, catalog) && catalog.library(name)->vendor == vendor)
-      use.drives = true;
-  }
+  const auto is_vendors = [&](const std::string& name) {
+    return is_vendor_library(name, catalog) && catalog.library(name)->vendor == vendor;
+  };
+  use.drives = use.drives || (is_own && std::ranges::any_of(file.needed, is_vendors));
   for (const ImageGroup& group : file.image_groups) {
     if (group.placement != Placement::Registered || group.stub ||
         !contains(group.images, vendor, &Image::vendor))
@@ -146,6 +146,7 @@ bool PartEvidence::is_named() const {
 }
 
 bool drives_gpu(const BinaryFile& file, const Catalog& catalog) {
+  if (file.kpack_paths.empty() && !has_to_do_with_gpus(file, catalog)) return false;
   return std::ranges::any_of(kVendors,
                              [&](Vendor vendor) { return use_of(file, vendor, catalog).drives; });
 }

@@ -151,11 +151,11 @@ Owner PackageIndex::owner(const Library& library, const Package& judged) const {
   if (judged.name == kOtherFiles && is_inside(library.path, judged.site) && claims.empty())
     return catalog_->library(library.path) == nullptr ? Owner::Build : Owner::Nobody;
   // conda keeps a package's own libraries in the prefix, often as a package of their own.
-  const GpuLibrary* known = catalog_->library(library.path);
-  const bool is_condas = environment_->install.kind == EnvironmentKind::Conda &&
-                         is_inside(library.path, environment_->install.prefix);
-  if (!is_condas || (known != nullptr && known->role != LibraryRole::Framework))
+  if (environment_->install.kind != EnvironmentKind::Conda ||
+      !is_inside(library.path, environment_->install.prefix))
     return Owner::Nobody;
+  const GpuLibrary* known = catalog_->library(library.path);
+  if (known != nullptr && known->role != LibraryRole::Framework) return Owner::Nobody;
   return is_torchs_in_conda(library.path) && !judged.is_torch() ? Owner::Another : Owner::Build;
 }
 

@@ -249,11 +249,11 @@ void PackageReader::read(const std::vector<Package*>& packages) {
   std::ranges::sort(libraries, std::greater{}, &Library::size);
   std::vector<PackageReach> reaches(plans.size());
   run_in_parallel(plans.size() + libraries.size(), ContentReader::kMostThreads, [&](size_t index) {
-    if (index < libraries.size()) {
-      libraries[index]->symbol_table();
+    // The long jobs go first, so that the threads end together.
+    if (index < plans.size()) {
+      reaches[index] = walk(index_.files(), *plans[index].package);
     } else {
-      reaches[index - libraries.size()] =
-          walk(index_.files(), *plans[index - libraries.size()].package);
+      libraries[index - plans.size()]->symbol_table();
     }
   });
   for (size_t i = 0; i < plans.size(); ++i) {
