@@ -22,7 +22,7 @@ constexpr int kAbsent = 4;
 constexpr std::string_view kScript = R"python(
 import sys
 sys.path[:] = [folder for folder in sys.path if folder not in ("", ".")]
-import contextlib, io, json, os, re, runpy, tempfile
+import atexit, contextlib, io, json, os, re, runpy, shutil, tempfile
 from pathlib import Path
 
 def refuse(event, details):
@@ -81,6 +81,7 @@ def main():
         self, {**job["markers"], **(environment or {})}, *more, **named)
 
     folder = Path(job["scratch"])
+    atexit.register(shutil.rmtree, folder, True)  # it holds logins, and Ctrl-C ends willrun at once
     (folder / "requirements.txt").write_text(job["requirements"], "utf-8-sig")
     sys.argv = ["pip", "install", "--dry-run", "--ignore-installed", "--no-input", "--quiet",
                 "--disable-pip-version-check", f"--report={folder / 'report.json'}",

@@ -1,6 +1,7 @@
 #include "wheels/resolvers/requirements_file.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <optional>
 
 #include "base/collections.h"

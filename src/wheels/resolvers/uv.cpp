@@ -6,6 +6,7 @@
 // can be read stays in the lock. Any other makes uv fail, and is left out of the next attempt.
 
 #include <algorithm>
+#include <initializer_list>
 
 #include "base/collections.h"
 #include "base/error.h"
@@ -61,6 +62,11 @@ std::string unbuilt_package(std::string_view errors) {
   return normal_package_name(errors.substr(0, errors.find_first_of("= @`")));
 }
 
+bool lacked_network(std::string_view errors) {
+  const std::string words = join(lower_words(errors), " ");
+  return mentions(words, "network was disabled") || mentions(words, "connectivity is disabled");
+}
+
 std::string reason_in(std::string_view errors) {
   std::string reason;
   for (std::string_view line : split(errors, "\r\n")) {
@@ -106,8 +112,7 @@ class Session {
         resolved.source_only = job_.left_out;
         return resolved;
       }
-      if (!job_.request.may_use_network && mentions(lower(output.errors), "network"))
-        return std::nullopt;
+      if (!job_.request.may_use_network && lacked_network(output.errors)) return std::nullopt;
       std::string name = unbuilt_package(output.errors);
       if (name.empty() || contains(job_.left_out, name) || job_.left_out.size() >= kMostSources)
         throw_unresolved("uv", reason_in(output.errors));
