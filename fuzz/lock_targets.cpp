@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "lock/lock_file.h"
 #include "tree.h"
+#include "wheels/resolvers/requirements_file.h"
 
 namespace willrun::fuzz {
 namespace {
@@ -53,5 +54,17 @@ void uv_locks(std::string_view input) {
 }
 
 void pip_reports(std::string_view input) { read_and_plan(LockFormat::PipReport, input); }
+
+void requirements(std::string_view input) {
+  static_cast<void>(urls_in(without_url_secrets(input)));
+  for (std::string& text : logical_lines(decode_document(input), {{"TOKEN", "secret"}})) {
+    const RequirementLine line = classify_requirement(std::move(text));
+    require_plain_name(line.name);
+    if (line.name.starts_with('-')) throw std::logic_error("a name is an option: " + line.name);
+  }
+  const RequirementLine single = single_requirement(input);
+  if (logical_lines(single.text + "\nnext", {}).size() != 2)
+    throw std::logic_error("a requirement is not one line");
+}
 
 }  // namespace willrun::fuzz

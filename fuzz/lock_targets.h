@@ -13,4 +13,7 @@ void uv_locks(std::string_view input);
 
 void pip_reports(std::string_view input);
 
+/// Only its lines are read. No resolver runs, and no file that it includes is opened.
+void requirements(std::string_view input);
+
 }  // namespace willrun::fuzz

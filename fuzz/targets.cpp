@@ -226,6 +226,7 @@ Target find_target(std::string_view name) {
       {"pylocks", pylocks},
       {"uv-locks", uv_locks},
       {"pip-reports", pip_reports},
+      {"requirements", requirements},
   });
   const auto* row = find_first(kTargets, [&](const auto& each) { return each.first == name; });
   return row != nullptr ? row->second : nullptr;

@@ -14,9 +14,9 @@ from support.program import PROGRAM
 
 CORPUS = cases.read()
 SAMPLE = [
-    ("pycolmap", "uv.lock", {"runs", "fails"}),
-    ("triton-windows", "uv.lock", {"runs", "fails"}),
-    ("rmm-aarch64", "pylock.toml", {"runs", "fails"}),
+    ("pycolmap", "uv.lock", {"runs", "jit", "fails"}),
+    ("mitsuba-windows", "pylock.toml", {"runs", "unknown"}),
+    ("nvimgcodec-aarch64", "uv.lock", {"runs", "fails"}),
 ]
 
 

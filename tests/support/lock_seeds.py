@@ -144,4 +144,14 @@ def pip_reports(_folder):
     return [PIP_REPORT]
 
 
-MAKERS = (pylocks, uv_locks, pip_reports)
+def requirements(_folder):
+    listed = (
+        "-i https://ada:${TOKEN}@index.example/simple  # ours\n"
+        "torch[opt]==2.8.0 ; os_name == 'posix' \\\n  --hash=sha256:00\n"
+        "-e ./project[gpu]\nkernels-1.0.tar.gz\nhttps://forge.example/a/b/archive/main.zip\n"
+        "-e git+https://forge.example/a/b.git@v1#egg=b\nc[d] @ git+ssh://git@forge.example/c\n"
+    )
+    return [listed, "vllm[audio]>=0.36"]
+
+
+MAKERS = (pylocks, uv_locks, pip_reports, requirements)

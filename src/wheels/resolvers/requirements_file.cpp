@@ -13,7 +13,6 @@
 #include "base/without_login.h"
 #include "host/files.h"
 #include "net/url.h"
-#include "pyenv/packages.h"
 
 namespace willrun {
 namespace requirement_lines {
@@ -80,10 +79,16 @@ bool consume_archive_ending(std::string_view& name) {
   return false;
 }
 
+/// One that can begin a line of a requirements file, whatever `text` is.
+std::string usable_name(std::string_view text) {
+  const std::vector<std::string> words = lower_words(text);
+  return words.empty() ? "project" : join(words, "-");
+}
+
 /// From "#egg=", or else from the name of the repository, archive or folder.
 std::string guessed_name(std::string_view whole, std::string_view place) {
   if (const size_t egg = whole.find("egg="); egg != kNone)
-    return normal_package_name(leading_name(whole.substr(egg + 4)));
+    return usable_name(leading_name(whole.substr(egg + 4)));
   std::string path = is_url(place) ? percent_decoded(place) : host::real_path(std::string(place));
   if (const size_t root = path.find('/', path.find("://") + 3); is_url(place) && root != kNone) {
     // What follows the "@" is a branch, and a forge names its archives after those too.
@@ -93,8 +98,7 @@ std::string guessed_name(std::string_view whole, std::string_view place) {
   std::string_view name = base_name(path);
   consume_suffix(name, ".git");
   if (consume_archive_ending(name)) name = name.substr(0, name.rfind('-'));
-  const std::vector<std::string> words = lower_words(name);
-  return words.empty() ? "project" : join(words, "-");
+  return usable_name(name);
 }
 
 struct Reader {
@@ -163,7 +167,7 @@ RequirementLine classify_requirement(std::string line) {
   if (rest.starts_with('[')) rest = trim(rest.substr(rest.find(']') + 1));
   if (!name.empty() && consume_prefix(rest, "@")) {
     if (!parts::is_repository(trim(rest))) return {Kind::Other, std::move(line)};
-    return {Kind::Repository, std::move(line), normal_package_name(name)};
+    return {Kind::Repository, std::move(line), parts::usable_name(name)};
   }
 
   std::string_view place = std::string_view(whole).substr(0, whole.find(" --"));
