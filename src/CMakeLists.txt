@@ -103,7 +103,8 @@ list(APPEND readers fs/archive/tar.cpp fs/retention.cpp image/layer_facts.cpp im
   model/target.h cache/fields.h pyenv/retention.cpp pyenv/binary_strings.cpp
   cache/blocks.cpp cache/stand_ins.cpp loader/library_summary.cpp pyenv/cpu_choice.cpp
   pyenv/package_files.cpp pyenv/python_source.cpp pyenv/source_summary.cpp wheels/wheel_entry.cpp
-  wheels/wheel_members.cpp wheels/wheel_members.h wheels/wheel_reader.cpp)
+  wheels/wheel_members.cpp wheels/wheel_members.h wheels/wheel_reader.cpp
+  loader/symbol_table.cpp pyenv/import_walk.cpp wheels/wheel_entry.h)
 add_custom_command(
   OUTPUT reader_version.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/reader_version.cpp "-DFILES=${readers}"

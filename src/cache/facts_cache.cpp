@@ -19,6 +19,7 @@
 #include "host/process.h"
 #include "io/inflate.h"
 #include "io/sha256.h"
+#include "loader/symbol_table.h"
 
 namespace willrun {
 namespace {
@@ -39,7 +40,7 @@ uint64_t limit_in(const Variables& variables) {
 /// An overlay may change which libraries and targets the reader knows.
 std::string reader_of(const Catalog& catalog) {
   constexpr size_t kLength = 16;
-  std::string known(reader_version());
+  std::string known = formatted("{} {}", reader_version(), SymbolTable::hash_sample());
   for (const GpuLibrary& row : catalog.libraries) {
     known += formatted(" {} {} {} {}", row.pattern, row.vendor ? vendor_id(*row.vendor) : "",
                        static_cast<int>(row.role), row.by_device);

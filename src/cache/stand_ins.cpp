@@ -1,6 +1,7 @@
-// A binary is its headers and its summary as texts, whether its symbols are known, and the items
-// that hold those. A symbol is what it is 1, then its
-// name, version and library, each ending in a NUL.
+// A binary is its headers and its summary as texts, whether its symbols are known 1, how many it
+// uses 4, the item of its definitions as SymbolTable saves them, and two texts of items. Those hold
+// the names of its definitions, which are seldom wanted, and its other symbols. A symbol is what it
+// is 1, then its name, version and library, each ending in a NUL.
 //
 // A source is the item of its text, its size 4, whether it may test the CPU 1, and then imports and
 // strings: a Reach 1, which for a string is None, and a text.
@@ -11,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
 #include "cache/summary_coding.h"
 #include "loader/library_summary.h"
 #include "pyenv/binary_strings.h"
@@ -21,30 +21,11 @@ namespace {
 
 enum class SymbolRole : uint8_t { Defined, Used, DefinedVersion, NeededVersion };
 
-class SymbolWriter final : public SymbolSink {
+/// Symbols, a block at a time.
+class SymbolItems {
  public:
-  explicit SymbolWriter(BlockWriter& blocks) : blocks_(&blocks) {}
+  explicit SymbolItems(BlockWriter& blocks) : blocks_(&blocks) {}
 
-  void define(std::string_view name, std::string_view version) override {
-    add(SymbolRole::Defined, name, version, "");
-  }
-  void use(std::string_view name, std::string_view version, std::string_view library) override {
-    add(SymbolRole::Used, name, version, library);
-  }
-  void define_version(std::string_view version) override {
-    add(SymbolRole::DefinedVersion, "", version, "");
-  }
-  void need_version(std::string_view version, std::string_view library) override {
-    add(SymbolRole::NeededVersion, "", version, library);
-  }
-
-  /// Returns the items.
-  std::string finish() && {
-    flush();
-    return std::move(items_);
-  }
-
- private:
   void add(SymbolRole role, std::string_view name, std::string_view version,
            std::string_view library) {
     constexpr size_t kFullItem = 256U << 10U;
@@ -53,14 +34,54 @@ class SymbolWriter final : public SymbolSink {
     if (pending_.size() >= kFullItem) flush();
   }
 
+  void finish(std::string& out) {
+    flush();
+    put_text(out, items_);
+  }
+
+ private:
   void flush() {
-    blocks_->add_alone(pending_).encode(items_);
+    if (!pending_.empty()) blocks_->add_alone(pending_).encode(items_);
     pending_.clear();
   }
 
   BlockWriter* blocks_;
   std::string pending_;
   std::string items_;
+};
+
+class SymbolWriter final : public SymbolSink {
+ public:
+  explicit SymbolWriter(BlockWriter& blocks) : blocks_(&blocks), names_(blocks), others_(blocks) {}
+
+  void define(std::string_view name, std::string_view version) override {
+    table_.define(name, version);
+    names_.add(SymbolRole::Defined, name, version, "");
+  }
+  void use(std::string_view name, std::string_view version, std::string_view library) override {
+    ++use_count_;
+    others_.add(SymbolRole::Used, name, version, library);
+  }
+  void define_version(std::string_view version) override {
+    others_.add(SymbolRole::DefinedVersion, "", version, "");
+  }
+  void need_version(std::string_view version, std::string_view library) override {
+    others_.add(SymbolRole::NeededVersion, "", version, library);
+  }
+
+  void finish(std::string& out) {
+    put_integer(out, use_count_, 4);
+    blocks_->add_alone(table_.saved_definitions()).encode(out);
+    names_.finish(out);
+    others_.finish(out);
+  }
+
+ private:
+  BlockWriter* blocks_;
+  SymbolTable table_;
+  SymbolItems names_;
+  SymbolItems others_;
+  size_t use_count_ = 0;
 };
 
 std::string_view take_c_string(std::string_view& bytes) {
@@ -91,27 +112,42 @@ class KeptBinary final : public StringsSummary, public LibrarySummary {
     headers_ = decode_headers(fields.text());
     decode_summary(fields.text(), *this);
     has_symbols_ = fields.integer(1) != 0;
-    while (fields.has_more()) {
-      const BlockItem item = BlockItem::decode(fields);
-      // No damage can then have one block read again and again.
-      if (item.size == 0) continue;
-      if (!symbols_.empty() && item.block <= symbols_.back().block) blocks_->throw_damaged();
-      symbols_.push_back(item);
-    }
+    use_count_ = fields.integer(4);
+    definitions_ = BlockItem::decode(fields);
+    names_ = fields.text();
+    others_ = fields.text();
   }
 
   [[nodiscard]] LibraryHeaders headers() const override { return headers_; }
 
-  bool read_symbols(SymbolSink& sink) const override {
-    for (const BlockItem item : symbols_) replay_symbols(blocks_->copy(item), sink);
+  bool fill(SymbolTable& table) const override {
+    if (definitions_.size % 8 != 1) blocks_->throw_damaged();
+    table.expect(0, use_count_);
+    table.load_definitions(Bytes(blocks_->copy(definitions_)));
+    replay(others_, table);
     return has_symbols_;
   }
 
+  void read_definitions(SymbolSink& sink) const override { replay(names_, sink); }
+
  private:
+  void replay(std::string_view items, SymbolSink& sink) const {
+    if (items.size() % BlockItem::kCodedSize != 0) blocks_->throw_damaged();
+    uint64_t least = 0;  // so that no damage can have one block read again and again
+    for (FieldReader fields(items); fields.has_more();) {
+      const BlockItem item = BlockItem::decode(fields);
+      if (item.block < std::exchange(least, uint64_t{item.block} + 1)) blocks_->throw_damaged();
+      replay_symbols(blocks_->copy(item), sink);
+    }
+  }
+
   std::shared_ptr<const BlockReader> blocks_;
   LibraryHeaders headers_;
   bool has_symbols_ = false;
-  std::vector<BlockItem> symbols_;
+  size_t use_count_ = 0;
+  BlockItem definitions_;
+  std::string names_;
+  std::string others_;
 };
 
 struct KeptSource final : SourceSummary {
@@ -129,7 +165,8 @@ std::string encode_binary(Source& file, const FileSummary& summary, BlockWriter&
   const bool has_symbols =
       headers.damage.empty() && read_library_symbols(file, headers.layout.platform, symbols);
   put_integer(bytes, has_symbols ? 1 : 0, 1);
-  return bytes + std::move(symbols).finish();
+  symbols.finish(bytes);
+  return bytes;
 }
 
 std::shared_ptr<const FileSummary> decode_binary(std::string_view bytes,

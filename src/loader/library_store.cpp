@@ -31,7 +31,6 @@ void read_headers(Library& library) {
 /// Returns false where they cannot be read.
 bool read_symbols(const Library& library, SymbolSink& sink) {
   try {
-    if (library.summary) return library.summary->read_symbols(sink);
     return read_library_symbols(*library.files->open(library.path), library.layout.platform, sink);
   } catch (const Error&) {
     return false;
@@ -43,7 +42,8 @@ bool read_symbols(const Library& library, SymbolSink& sink) {
 const SymbolTable& Library::symbol_table() {
   if (!symbols) {
     symbols = std::make_unique<SymbolTable>();
-    symbols->is_known = damage.empty() && read_symbols(*this, *symbols);
+    symbols->is_known =
+        damage.empty() && (summary ? summary->fill(*symbols) : read_symbols(*this, *symbols));
     if (!symbols->is_known) symbols = std::make_unique<SymbolTable>();
   }
   return *symbols;
@@ -65,7 +65,11 @@ bool Library::defines_in_other_abi(const std::string& symbol) {
   const auto [known, is_new] = other_abi_symbols.try_emplace(symbol);
   if (is_new) {
     OtherAbiFinder finder(symbol);
-    read_symbols(*this, finder);
+    if (summary) {
+      summary->read_definitions(finder);
+    } else {
+      read_symbols(*this, finder);
+    }
     known->second = finder.found();
   }
   return known->second;

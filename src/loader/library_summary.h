@@ -5,6 +5,7 @@
 #include "formats/file_type.h"
 #include "formats/object/layout.h"
 #include "formats/object/symbols.h"
+#include "loader/symbol_table.h"
 
 // All that the loader reads of a file, but for its GPU code.
 
@@ -32,7 +33,10 @@ class LibrarySummary {
   LibrarySummary& operator=(LibrarySummary&&) = delete;
 
   [[nodiscard]] virtual LibraryHeaders headers() const = 0;
-  virtual bool read_symbols(SymbolSink& sink) const = 0;
+  /// Returns false where its symbols could not be read.
+  virtual bool fill(SymbolTable& table) const = 0;
+  /// Only those that it defines, by name.
+  virtual void read_definitions(SymbolSink& sink) const = 0;
 };
 
 }  // namespace willrun

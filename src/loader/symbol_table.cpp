@@ -109,6 +109,27 @@ void SymbolTable::need_version(std::string_view version, std::string_view librar
   needed_versions.push_back({"", keep(version), keep(library)});
 }
 
+// Whether any has a version 1, and then each hash 8.
+std::string SymbolTable::saved_definitions() const {
+  std::string saved(1, has_versions_ ? '\1' : '\0');
+  for (const uint64_t hash : slots_) {
+    for (unsigned shift = 0; hash != 0 && shift < 64; shift += 8)
+      saved += static_cast<char>((hash >> shift) & 0xFFU);
+  }
+  return saved;
+}
+
+void SymbolTable::load_definitions(Bytes saved) {
+  has_versions_ = saved.u8(0) != 0;
+  make_room(filled_ += saved.size() / 8);
+  for (size_t at = 1; at < saved.size(); at += 8) {
+    const uint64_t hash = saved.u64(at);
+    slots_[slot_of(hash)] = hash;
+  }
+}
+
+uint64_t SymbolTable::hash_sample() { return hash_of("each C++ library hashes in its own way"); }
+
 std::string demangled(const std::string& symbol) {
   constexpr size_t kLongest = 1024;  // the demangler recurses, and its output can grow fast
   if (!symbol.starts_with("_Z") || symbol.size() > kLongest) return symbol;

@@ -29,6 +29,11 @@ class SymbolTable final : public SymbolSink {
   void define_version(std::string_view version) override;
   void need_version(std::string_view version, std::string_view library) override;
 
+  /// What `define` was told, as bytes that are the same wherever `hash_sample` is.
+  [[nodiscard]] std::string saved_definitions() const;
+  void load_definitions(Bytes saved);
+  static uint64_t hash_sample();
+
   /// A use, hashed once for all the libraries that it is looked for in.
   struct Key {
     Key(const SymbolUse& use, bool heeds_version);

@@ -1,5 +1,5 @@
 // A wheel passes by once, as it is downloaded. Of a binary and of a Python source, only the answers
-// to the readers' questions are kept, which is about a two-hundredth of what it would install.
+// to the readers' questions are kept, which is well under a hundredth of what it would install.
 
 #include <algorithm>
 #include <array>

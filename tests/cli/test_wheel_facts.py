@@ -1,7 +1,6 @@
 """What is kept of wheels gives the answers of the environment that uv really installs from them."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -39,8 +38,11 @@ def install(lock, windows):
     if windows:  # uv cannot make such an environment here
         (venv / "lib64").unlink(missing_ok=True)
         next(venv.glob("lib/python*")).rename(venv / "Lib")
-        for folder in ("lib", "bin"):
-            shutil.rmtree(venv / folder)
+        (venv / "lib").rmdir()
+        (venv / "bin").rename(venv / "Scripts")
+        for record in venv.glob("Lib/site-packages/*/RECORD"):
+            lines = record.read_text().replace("../../../bin/", "../../Scripts/")
+            record.write_text(lines.replace("../../../", "../../"))
     return venv
 
 
@@ -171,6 +173,17 @@ def test_symbols_are_kept_with_their_versions(lock, tmp_path, defined, version, 
     assert compare(lock.add("k", "1", files))[0].split()[1] == verdict
 
 
+def test_the_other_string_abi_is_recognised(lock, tmp_path):
+    def library(abi):
+        source = "#include <string>\nint take(std::string) { return 1; }"
+        return link(tmp_path / "built/libk.so", source, flags=[f"-D_GLIBCXX_USE_CXX11_ABI={abi}"])
+
+    source = "#include <string>\nint take(std::string); int f() { return take({}); }"
+    user = link(tmp_path / "built/_C.so", source, [library(1)], "sm_80", "$ORIGIN")
+    files = package("k", user.read_bytes(), {"k/libk.so": library(0).read_bytes()})
+    assert any("abi" in code for code in compare(lock.add("k", "1", files))[1])
+
+
 @pytest.mark.parametrize(("guard", "crashes"), [("if FAST:", True), ("if has('AVX2'):", False)])
 def test_a_source_may_test_the_cpu(lock, tmp_path, guard, crashes):
     files = package("k", at_load(tmp_path / "built/_C.so", AVX2).read_bytes())
@@ -197,9 +210,10 @@ def test_kernels_beside_a_library_are_listed(lock):
     assert verdicts[3] == "runs" != verdicts[4]
 
 
-def test_windows_has_its_own_layout(lock):
+@pytest.mark.parametrize("place", ["k", "{data}/data/Library/bin", "{data}/scripts"])
+def test_windows_has_its_own_layout(lock, place):
     dll = f.pe([(".nv_fatb", f.fatbin("sm_80"))])
-    files = {"k/__init__.py": IMPORTS_C, "k/_C.pyd": f.pe(imports=["k.dll"]), "k/k.dll": dll}
+    files = {"k/__init__.py": IMPORTS_C, "k/_C.pyd": f.pe(imports=["k.dll"]), f"{place}/k.dll": dll}
     assert compare(lock.add("k", "1", files), windows=True)[0].startswith("fails runs fails")
 
 
