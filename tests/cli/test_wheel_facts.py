@@ -175,13 +175,13 @@ def test_symbols_are_kept_with_their_versions(lock, tmp_path, defined, version, 
 
 def test_the_other_string_abi_is_recognised(lock, tmp_path):
     def library(abi):
-        source = "#include <string>\nint take(std::string) { return 1; }"
+        source = "#include <string>\nnamespace k { int take(std::string) { return 1; } }"
         return link(tmp_path / "built/libk.so", source, flags=[f"-D_GLIBCXX_USE_CXX11_ABI={abi}"])
 
-    source = "#include <string>\nint take(std::string); int f() { return take({}); }"
+    source = "#include <string>\nnamespace k { int take(std::string); int n = take({}); }"
     user = link(tmp_path / "built/_C.so", source, [library(1)], "sm_80", "$ORIGIN")
     files = package("k", user.read_bytes(), {"k/libk.so": library(0).read_bytes()})
-    assert any("abi" in code for code in compare(lock.add("k", "1", files))[1])
+    assert "abi-mismatch" in compare(lock.add("k", "1", files))[1]
 
 
 @pytest.mark.parametrize(("guard", "crashes"), [("if FAST:", True), ("if has('AVX2'):", False)])
