@@ -57,7 +57,7 @@ void pip_reports(std::string_view input) { read_and_plan(LockFormat::PipReport, 
 
 void requirements(std::string_view input) {
   static_cast<void>(urls_in(without_url_secrets(input)));
-  for (std::string& text : logical_lines(decode_document(input), {{"TOKEN", "secret"}})) {
+  for (auto& [number, text] : logical_lines(decode_document(input), {{"TOKEN", "secret"}})) {
     const RequirementLine line = classify_requirement(std::move(text));
     require_plain_name(line.name);
     if (line.name.starts_with('-')) throw std::logic_error("a name is an option: " + line.name);

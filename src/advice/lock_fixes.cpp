@@ -62,7 +62,7 @@ std::string instruction_for(const EditRequirements& edit) {
         formatted("keep {} out, as uv's --excludes does", list_in_words(edit.excluded)));
   if (!edit.requirements.empty() || !edit.constraints.empty() ||
       (is_project && !edit.excluded.empty()))
-    steps.emplace_back("merge in these lines");
+    steps.emplace_back("add these entries, keeping those for other packages");
   return formatted(". In {}, {}", file, join(steps, ", and "));
 }
 

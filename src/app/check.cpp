@@ -99,7 +99,8 @@ Checker::Checker(const CheckRequest& request, const Catalog& catalog, bool may_s
     : request_(&request), catalog_(&catalog), target_(request.target) {
   auto [machines, errors] = find_machines(request.machines, catalog);
   report_ = {.errors = std::move(errors), .machines = std::move(machines)};
-  report_.survey = may_survey && request.machines.names.empty() && !request.strict &&
+  report_.survey = may_survey && request.machines.names.empty() &&
+                   (!request.strict || !request.locks.since.empty()) &&
                    report_.machines.front().devices.empty() &&
                    report_.machines.front().blind_spot.empty();
   report_.groups = group_machines(report_.machines);
@@ -272,6 +273,11 @@ void Checker::add_files(const std::string& path, const PackageSelection& selecti
         may_be_root = is_sign_of_root(member);
         return may_be_root || is_packed(member);
       });
+  // A project that is not installed yet.
+  for (const char* name : {"uv.lock", "pylock.toml"}) {
+    const bool is_empty = artifact.files.empty() && artifact.problems.empty();
+    if (is_empty && !request_->are_candidates && add_lock(join_path(path, name), progress)) return;
+  }
   if (!artifact.is_cut_short) {
     if (!add_plug_ins(artifact)) add_build(std::move(artifact));
   } else if (may_be_root ? !add_image(path, find_archived_root(reading))

@@ -19,6 +19,7 @@ namespace willrun {
 /// For lock files, requirements and remote wheels.
 struct LockOptions {
   bool may_download = false;
+  bool assumes_toolkit = false;  // the machines have the CUDA or ROCm that the wheels leave to them
   std::vector<std::string> wheel_folders;
   LockChoice choice;
   std::string since;  // an older lock, to report only what is worse than with that

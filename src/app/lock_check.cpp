@@ -91,7 +91,8 @@ class LockReading {
                           .file = source.file(),
                           .edited = source.edited(),
                           .is_compared = !request_->locks.since.empty(),
-                          .is_resolved = planned.is_resolved},
+                          .is_resolved = planned.is_resolved,
+                          .left_out = std::move(planned.left_out)},
                          planned.is_pips});
     return variants_.size() - 1;
   }
@@ -147,7 +148,8 @@ class LockReading {
     Target target{.files = site_tree(install, std::move(wheels), records),
                   .platform = planned.plan.host.platform,
                   .folder = "/",
-                  .lacks_system = true};
+                  .lacks_system = true,
+                  .assumes_toolkit = request_->locks.assumes_toolkit};
     note_lacks_of(variant.machines, target);
     return read_environment(std::move(install), {request_->packages, request_->ignored}, target,
                             *catalog_);

@@ -33,23 +33,37 @@ std::string read_lock_text(const std::string& path) {
   return decode_document(host::read_stream(path, kLargestLockText));
 }
 
-/// The resolver's lock is not the user's, so the lines to name are those of the requirements.
-void take_lines_from(std::string_view requirements, std::vector<LockedPackage>& packages) {
-  for (LockedPackage& package : packages) {
-    package.line = 0;
-    package.is_direct = false;
+/// The resolver's lock is not the user's, so the lines to name are those of the requirements. Their
+/// hashes are compared here, since uv does that only as it installs.
+void relate_to_requirements(LockedPackage& package, const ResolvedRequirements& resolved) {
+  const auto* asked =
+      find_first(resolved.asked, [&](const auto& each) { return each.name == package.name; });
+  package.line = asked != nullptr ? asked->line : 0;
+  package.is_direct = asked != nullptr;
+  if (asked == nullptr || !package.wheel || package.wheel->sha256.empty()) return;
+  // Several lines, each with its marker, may name the package.
+  const auto allows = [&](const ResolvedRequirements::Asked& each) {
+    return each.name == package.name &&
+           (each.sha256.empty() || contains(each.sha256, package.wheel->sha256));
+  };
+  if (std::ranges::none_of(resolved.asked, allows)) {
+    throw Error(
+        formatted("line {}: {} has the sha256 {}, which is not among the hashes given for it",
+                  package.line, package.wheel->name, package.wheel->sha256));
   }
-  size_t number = 0;
-  for (const std::string_view line :
-       split(requirements, std::string(1, line_end_of(requirements)), EmptyParts::Keep)) {
-    ++number;
-    const std::string name = name_in_requirement(trim(line.substr(0, line.find_first_of("#\\;@"))));
-    LockedPackage* package = find_first(
-        packages, [&](const LockedPackage& each) { return each.name == name && each.line == 0; });
-    if (package == nullptr) continue;
-    package->line = number;
-    package->is_direct = true;
-  }
+}
+
+/// Files that people may take for a lock.
+void refuse_other_tools_file(const std::string& path) {
+  const std::string name = lower(base_name(path));
+  if (name == "pyproject.toml")
+    throw Error(
+        "it names no wheels; check the project's uv.lock or pylock.toml, which uv lock or pip lock "
+        "makes");
+  if (name == "poetry.lock" || name == "pdm.lock" || name == "pipfile.lock")
+    throw Error(
+        "willrun does not read this tool's locks; export it as pylock.toml or requirements.txt, "
+        "and check that");
 }
 
 }  // namespace
@@ -87,14 +101,13 @@ std::optional<LockSource> LockSource::find(const std::string& path, const CheckR
   if (path.starts_with(kRequirementScheme) && !files.exists(path)) return LockSource(path, request);
   const std::optional<std::string> front = files.read_front(path, kTellingFrontOfLock);
   if (!front) return std::nullopt;
+  refuse_other_tools_file(path);
   const std::optional<LockFormat> format = lock_format_of(path, decode_text(*front));
   if (!format && !is_named_as_requirements(path)) return std::nullopt;
   LockSource source(path, request);
   const std::string folder = parent_path(path);
   source.surroundings_ = {folder, files.read_text(join_path(folder, "pyproject.toml"))};
-  std::string text = read_lock_text(path);
-  if (format) source.lock_.emplace(*format, text, source.surroundings_);
-  if (!format) source.requirements_ = std::move(text);
+  if (format) source.lock_.emplace(*format, read_lock_text(path), source.surroundings_);
   return source;
 }
 
@@ -102,7 +115,7 @@ LockSource LockSource::earlier(const std::string& path) const {
   LockSource source(path, *request_);
   if (source.names_network()) return source;
   source.surroundings_ = surroundings_;
-  std::string text = read_lock_text(path);
+  const std::string text = read_lock_text(path);
   if (const auto format =
           lock_format_of(path, std::string_view(text).substr(0, kTellingFrontOfLock))) {
     source.lock_.emplace(*format, text, surroundings_);
@@ -110,8 +123,6 @@ LockSource LockSource::earlier(const std::string& path) const {
     throw Error("it is no pylock.toml, uv.lock or report of pip's");
   } else if (host::status(path).type != EntryType::File) {
     throw Error("requirements are read by uv or pip, so they must be in a file and not in a pipe");
-  } else {
-    source.requirements_ = std::move(text);
   }
   return source;
 }
@@ -152,25 +163,24 @@ LockSource::Planned LockSource::resolve_for(HostInfo host) const {
   std::optional<ResolvedRequirements> resolved = resolve_requirements(request);
   if (!resolved) return {.plan = {.host = std::move(host)}, .is_resolved = false};
   InstallPlan plan = LockFile(resolved->format, resolved->text, {.folder = "."}).plan_for(host, {});
-  for (std::string& name : resolved->source_only) {
+  for (const std::string& name : resolved->source_only) {
     if (!contains(plan.packages, name, &LockedPackage::name))
-      plan.packages.push_back({.name = std::move(name), .has_source = true});
+      plan.packages.push_back({.name = name, .has_source = true});
   }
   std::ranges::sort(plan.packages, {}, &LockedPackage::name);
-  take_lines_from(names_network() ? requirement_ : requirements_, plan.packages);
-  for (LockedPackage& package : plan.packages) {
-    if (names_network()) package.line = 0;
-  }
+  for (LockedPackage& package : plan.packages) relate_to_requirements(package, *resolved);
   return {.plan = std::move(plan),
           .is_pips = resolved->format == LockFormat::PipReport,
-          .index_urls = std::move(resolved->index_urls)};
+          .index_urls = std::move(resolved->index_urls),
+          .left_out = std::move(resolved->source_only)};
 }
 
 LockSource::Planned LockSource::plan_for(const Machine& machine) const {
   const LockChoice& choice = request_->locks.choice;
   if (lock_) {
     return {.plan = lock_->plan_for(machine.host, choice, likely_python(machine.is_here())),
-            .is_pips = lock_->format() == LockFormat::PipReport};
+            .is_pips = lock_->format() == LockFormat::PipReport,
+            .index_urls = indexes_in_pyproject(surroundings_.pyproject)};
   }
   if (!choice.extras.empty() || !choice.groups.empty())
     throw Error("only a lock file has extras and groups; name a requirement's as in torch[opt]");

@@ -26,6 +26,7 @@ class LockSource {
     bool is_resolved = true;  // or else that would take the network
     bool is_pips = false;     // pip would install it, and not uv
     std::vector<std::string> index_urls;
+    std::vector<std::string> left_out;  // packages whose requirements only a build would tell
   };
   [[nodiscard]] Planned plan_for(const Machine& machine) const;
 
@@ -44,8 +45,7 @@ class LockSource {
   const CheckRequest* request_;
   std::string path_;
   LockSurroundings surroundings_;
-  std::optional<LockFile> lock_;  // or else one of these two:
-  std::string requirements_;      // the text of the file
+  std::optional<LockFile> lock_;  // a requirements file has neither this nor the next
   std::string requirement_;
 };
 

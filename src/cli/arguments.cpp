@@ -220,6 +220,10 @@ void add_lock_options(CLI::App& command, LockOptions& options) {
       ->group(kLockGroup);
   add_list("--find-links", options.wheel_folders, "FOLDER",
            "Take wheels from this folder; may be repeated");
+  command
+      .add_flag("--with-toolkit", options.assumes_toolkit,
+                "Assume that the machines have the CUDA or ROCm that the wheels lack")
+      ->group(kLockGroup);
   add_list("--extra", options.choice.extras, "NAME", "Include this extra; may be repeated");
   command.add_flag("--all-extras", options.choice.has_all_extras, "Include every extra")
       ->group(kLockGroup);

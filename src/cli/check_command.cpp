@@ -13,6 +13,9 @@
 namespace willrun::cli {
 namespace {
 
+/// Some GPU always fails in one, but none need get worse.
+bool is_only_a_survey(const CheckReport& report) { return report.survey && report.since.empty(); }
+
 Exit exit_for_results(std::span<const Result> results, ExitRules rules) {
   Exit exit = Exit::Fine;
   for (const Result& result : results) exit = std::max(exit, exit_for(result.verdict(), rules));
@@ -33,7 +36,7 @@ Exit judge_each_path(Checker& checker, const CheckRequest& request, ProgressLine
   }
   progress.erase();
   if (request.strict && !checker.report().regressions.empty()) exit = Exit::Fails;
-  return checker.report().survey ? Exit::Fine : exit;
+  return is_only_a_survey(checker.report()) ? Exit::Fine : exit;
 }
 
 Exit check_as_json(Checker checker, const CheckRequest& request) {
@@ -102,7 +105,7 @@ Exit exit_for(Verdict verdict, ExitRules rules) {
 Exit exit_for(const CheckReport& report, ExitRules rules) {
   if (!report.errors.empty()) return Exit::BadInput;
   if (rules.strict && !report.regressions.empty()) return Exit::Fails;
-  return report.survey ? Exit::Fine : exit_for_results(report.results, rules);
+  return is_only_a_survey(report) ? Exit::Fine : exit_for_results(report.results, rules);
 }
 
 Exit run_check(CheckRequest request, const CommonOptions& options) {

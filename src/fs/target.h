@@ -22,6 +22,7 @@ struct Target {
   std::vector<std::string> mapped;  // what a running process has loaded already
   std::string rocm;                 // the install that the user names
   bool lacks_system = false;        // its files are only an environment's
+  bool assumes_toolkit = false;     // and that system has the CUDA or ROCm that is asked of it
   CpuFeatures cpu_lacks;            // on any of the machines that are asked about
   /// Whether one of those machines does not meet this need of a file. It may be empty.
   std::function<bool(const HostNeed&)> is_unmet;

@@ -235,11 +235,12 @@ bool Resolver::is_provided(const SearchContext& context, const LibraryName& name
 }
 
 /// Whether a system that is not at hand may have it. Its libraries have a version in their name,
-/// and a GPU vendor's toolkit is no part of it.
+/// and a GPU vendor's toolkit is no part of it unless the user says so.
 bool Resolver::may_be_systems(const LibraryName& name) const {
   const GpuLibrary* known = catalog_->library(name.text);
-  return search_->target().lacks_system && (known == nullptr || !known->vendor) &&
-         matches_pattern(name.text, "*.so.#*");
+  const Target& target = search_->target();
+  if (known != nullptr && known->vendor) return target.assumes_toolkit && !name.is_torchs;
+  return target.lacks_system && matches_pattern(name.text, "*.so.#*");
 }
 
 Rivals Resolver::find_rivals(const ResolvedLibrary& winner,

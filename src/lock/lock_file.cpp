@@ -55,6 +55,18 @@ std::optional<LockFormat> lock_format_of(std::string_view path, std::string_view
   return std::nullopt;
 }
 
+std::vector<std::string> indexes_in_pyproject(std::string_view text) try {
+  std::vector<std::string> indexes;
+  const LockValue settings = read_toml_document(text);
+  for (const LockValue& index : settings.table_at("tool").table_at("uv").list_at("index")) {
+    const std::string name(index.text_at("name"));
+    indexes.push_back((name.empty() ? "" : name + "=") + std::string(index.text_at("url")));
+  }
+  return indexes;
+} catch (const Error&) {
+  return {};  // a server that wants a login will say so
+}
+
 LockFile::LockFile(LockFormat format, std::string_view text, const LockSurroundings& surroundings)
     : lock_(std::make_shared<const ParsedLock>(parse_lock(format, text, surroundings))) {}
 

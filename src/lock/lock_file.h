@@ -26,6 +26,9 @@ struct LockSurroundings {
   std::string pyproject;  // the text of pyproject.toml, which names uv's default groups
 };
 
+/// uv's indexes, each as "NAME=URL" or as its URL. None for a text that is no TOML.
+std::vector<std::string> indexes_in_pyproject(std::string_view text);
+
 /// A pylock.toml, a uv.lock or pip's installation report.
 class LockFile {
  public:

@@ -166,6 +166,9 @@ class EnvironmentReader {
   /// For a package that has no kernels. Only what was asked for is worth a search of its binaries.
   void find_other_use(Package& package, bool is_thorough = false) {
     if (package.name == "willrun") return;  // it names every driver, and runs on none
+    // Of one that is still to be built from its source, only the name is known.
+    if (environment_->install.is_planned && package.sources.empty() && package.libraries.empty())
+      return;
     is_thorough = is_thorough || package.standing == Standing::Requested;
     if (is_supplier(package) || holds_kernels(package) || package.name == kOtherFiles ||
         (package.build && package.build->run_time))

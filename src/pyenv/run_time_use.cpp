@@ -118,6 +118,7 @@ bool RunTimeUseFinder::may_compile(const Package& package) {
 }
 
 bool RunTimeUseFinder::is_for_this_host() const {
+  if (search_->target().assumes_toolkit) return false;  // its compilers are taken to suit
   const Platform& platform = environment_->platform;
   return platform.os.empty() ? environment_->install.windows == search_->target().is_windows()
                              : platform == search_->target().platform;

@@ -25,7 +25,7 @@ void write_answer(Page& page, const PythonInstall& install, const Result& result
 /// Where no title stands above it, the message must name the package.
 Finding naming_its_package(Finding finding) {
   if (finding.package.empty()) return finding;
-  finding.message = formatted("{}: {}", finding.package, message_with_path(finding));
+  finding.message = after_its_package(finding, message_with_path(finding));
   finding.file.clear();
   return finding;
 }

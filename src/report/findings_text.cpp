@@ -48,6 +48,12 @@ std::string describe_origin(const LockOrigin& origin) {
 
 }  // namespace
 
+std::string after_its_package(const Finding& finding, const std::string& text) {
+  if (finding.package.empty() || (finding.origin && text.starts_with(finding.package + " ")))
+    return text;
+  return formatted("{}: {}", finding.package, text);
+}
+
 std::string message_with_path(const Finding& finding) {
   const std::string_view name = base_name(finding.file);
   if (name.empty() || !finding.message.starts_with(name)) return finding.message;
@@ -106,7 +112,8 @@ Cell severity_cell(Severity severity) {
 
 void write_fix(Page& page, std::string_view label, const Fix& fix) {
   const auto* edit = fix.find<EditRequirements>();
-  const std::vector<std::string> lines = edit != nullptr ? lines_of(*edit) : std::vector<std::string>();
+  const std::vector<std::string> lines =
+      edit != nullptr ? lines_of(*edit) : std::vector<std::string>();
   const std::vector<std::string> commands = commands_of(fix);
   page.labelled({std::string(label), Ink::Bold},
                 fix.text + (lines.empty() && commands.empty() ? "" : ":"));

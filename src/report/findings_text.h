@@ -28,6 +28,9 @@ void write_left_out(Page& page, size_t findings);
 /// Whether it is a note that does not matter beside an error.
 bool is_aside(const Finding& finding);
 
+/// "package: text", unless the text starts with the package's name.
+std::string after_its_package(const Finding& finding, const std::string& text);
+
 /// Messages name a file by its base name; a reader may need the whole path to find it.
 std::string message_with_path(const Finding& finding);
 /// The same, and unless the page is verbose, with a long C++ symbol shortened.

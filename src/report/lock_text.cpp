@@ -34,6 +34,7 @@ std::string name_of_place(const Regression& regression, const CheckReport& repor
 }
 
 std::string describe_loss(Verdict was, Verdict now) {
+  if (was == Verdict::Fails) return "fails for a further reason on";
   if (now == Verdict::Fails) return was <= Verdict::Partial ? "no longer runs on" : "now fails on";
   if (now == Verdict::Jit) return "must now be compiled by the driver on";
   if (now == Verdict::Partial) return "now runs only in part on";

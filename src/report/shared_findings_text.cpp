@@ -31,8 +31,7 @@ void write_for_places(Page& page, const std::string& label, Severity severity, s
 std::string describe_point(const Page& page, const Point& point) {
   Finding finding = *point.finding->first;
   finding.message = point.finding->message.text("or");
-  std::string text = shown_message(page, finding);
-  if (!finding.package.empty()) text = formatted("{}: {}", finding.package, text);
+  std::string text = after_its_package(finding, shown_message(page, finding));
   if (!point.likewise.empty()) text += "; likewise in " + list_in_words(point.likewise);
   return text;
 }

@@ -29,6 +29,14 @@ struct ResolvedRequirements {
   /// The indexes that the requirements file or the tool's settings name, with their logins, which
   /// the lock's URLs lack. They are never shown or saved.
   std::vector<std::string> index_urls;
+
+  /// A package that the user's own lines name.
+  struct Asked {
+    std::string name;
+    size_t line = 0;                  // 0 for a requirement by itself
+    std::vector<std::string> sha256;  // that its file may have, if the line lists any
+  };
+  std::vector<Asked> asked;
 };
 
 /// Nothing is built or installed. Empty where it would take the network, which may not be used.

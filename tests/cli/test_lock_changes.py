@@ -92,9 +92,23 @@ def test_a_fleet_is_named_by_its_members(bumped, root):
     [
         ("missing", "uv.lock", "--since missing"),
         ("pyproject.toml", "uv.lock", "it is no pylock.toml"),
-        ("old", "pyproject.toml", "this is neither"),
+        ("old", ".", "this is neither"),
     ],
 )
 def test_what_is_no_lock_is_an_error(bumped, old, new, cause):
     done = since(bumped, "v100", old=old, new=new)
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--strict"], ["--json"]])
+def test_without_a_machine_any_generation_that_got_worse_fails(bumped, no_real_gpu, flags):
+    assert bumped.run("check", "uv.lock", "--since", "old", "--download", *flags).returncode == 1
+    assert bumped.run("check", "old", "--since", "old", *flags).returncode == 0
+
+
+def test_an_old_failure_hides_no_new_one(bumped):
+    bumped.publish("loader", "1.0", gpu_files("loader", "sm_70", needed=["libcublas.so.12"]))
+    bumped.locked("loader", "kernels==1.0").rename(bumped.folder / "old")
+    bumped.locked("loader", "kernels==2.0")
+    done = since(bumped, "v100", "--download")
+    assert (done.returncode, "fails for a further reason on v100" in done.stdout) == (1, True)

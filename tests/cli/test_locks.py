@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tarfile
 
 import pytest
@@ -236,3 +237,65 @@ def test_it_says_what_it_assumed(served):
 
 def test_no_url_reaches_the_report(served):
     assert served.index.url not in json.dumps(served.report(served.lock, "v100", "--download"))
+
+
+def test_a_toolkit_on_the_machines_can_be_assumed(project):
+    project.publish("kernels", "1.0", gpu_files("kernels", "sm_90", needed=["libcublas.so.13"]))
+    project.locked("kernels")
+    assert "--with-toolkit" in project.answer("h100").fixes("missing-library")
+    answer = project.answer("h100", "--with-toolkit")
+    assert (answer.verdict, answer["needs-system-library"]["subject"]) == (
+        "runs",
+        "libcublas.so.13",
+    )
+    assert project.answer("h100@550.54.15", "--with-toolkit").verdict == "fails"
+
+
+def test_a_known_package_that_is_still_to_be_built_is_no_cpu_build(project):
+    publish_source(project, "llama-cpp-python")
+    project.locked("llama-cpp-python")
+    answer = project.answer("h100")
+    assert (answer.codes, len(answer.result["packages"])) == (["source-only"], 1)
+
+
+def test_a_package_whose_requirements_are_unknown_may_bring_anything(project):
+    path = project.folder / "requirements.txt"
+    path.write_text(f"speech @ git+{project.index.url}/speech.git\n")
+    answer = project.answer("h100", path=path)
+    assert (answer.verdict, answer["source-only"]["origin"]["line"]) == ("unknown", 1)
+
+
+def test_an_included_requirement_is_at_the_line_that_includes_it(served):
+    (served.folder / "base.txt").write_text("server\n")
+    (path := served.folder / "requirements.txt").write_text("\n-r base.txt\n")
+    assert served.answer("v100", path=path)["no-code-for-device"]["origin"]["line"] == 2
+
+
+def test_the_hashes_in_requirements_must_match(served):
+    text = served.uv("export")
+    (served.folder / "requirements.txt").write_text(re.sub(r"sha256:....", "sha256:0000", text))
+    done = served.run("check", "requirements.txt", "--on", "t4", "--download")
+    assert (done.returncode, "is not among the hashes" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("password", ["s3cret#x", "s3cret?x", "s3cret/x#y", "s3cret/x"])
+def test_a_password_that_is_not_encoded_stays_secret(served, password):
+    url = served.index.simple.replace("://", f"://ada:{password}@")
+    (served.folder / "requirements.txt").write_text(f"--index-url {url}\nserver\n")
+    done = served.run("check", "requirements.txt", "--on", "t4")
+    assert (done.returncode, "s3cret" in done.stdout + done.stderr) == (2, False)
+
+
+def test_the_login_of_an_index_that_the_project_names(served):
+    served.index.login = ("ada", "s3cret")
+    del served.env["UV_DEFAULT_INDEX"]
+    served.env |= {"UV_INDEX_CORP_USERNAME": "ada", "UV_INDEX_CORP_PASSWORD": "s3cret"}
+    index = f'[[tool.uv.index]]\nname = "corp"\nurl = "{served.index.simple}"\ndefault = true'
+    served.locked("server", more=index)
+    assert served.answer("t4").verdict == "runs"
+
+
+def test_a_project_that_is_not_installed_stands_for_its_lock(served):
+    assert served.answer("v100", path=served.folder).verdict == "fails"
+    done = served.run("check", "pyproject.toml", "--on", "t4")
+    assert (done.returncode, "check the project's uv.lock" in done.stderr) == (2, True)

@@ -46,7 +46,11 @@ std::optional<Finding> refusal_of_wheels(const LockedPackage& package, const Hos
   const auto distance = [&](const std::string& name) {
     const WheelTags tags = WheelTags::of_file(name).value_or(WheelTags{});
     const auto is_for_host = [&](const WheelPlatform& each) { return each.is_for(host); };
-    return std::tuple(std::ranges::none_of(tags.platforms, is_for_host),
+    const auto is_for_system = [&](const WheelPlatform& each) {
+      return each.is_for({host.platform});
+    };
+    return std::tuple(std::ranges::none_of(tags.platforms, is_for_system),
+                      std::ranges::none_of(tags.platforms, is_for_host),
                       !tags.fits_python(host.python.value_or(PythonAbi{})),
                       !tags.fits_platform(host));
   };
@@ -61,8 +65,9 @@ Finding lack_of_wheel(const LockedPackage& package, const HostInfo& host) {
   const std::optional<Finding> nearest = refusal_of_wheels(package, host);
   Finding finding = make_finding(
       nearest ? nearest->code : Code::WrongPlatform, Effect::Fails, "",
-      nearest ? "no wheel of it installs here. At best, " + nearest->message
-              : "the lock has no wheel of it for " + describe_planned_host(host),
+      formatted("{} {} has no wheel {}", package.name, package.version,
+                nearest ? "that installs here. At best, " + nearest->message
+                        : "for " + describe_planned_host(host)),
       {{formatted("Use a release of {} that has a wheel for {}, and make the lock again",
                   package.name, describe_planned_host(host))}});
   if (finding.code == Code::SystemTooOld)
@@ -96,32 +101,43 @@ Finding lack_of_download(const LockContents& lock) {
       {{"Add --download, or name a folder that holds the wheels with --find-links"}});
 }
 
-/// What stands in the place of a verdict on the environment.
-std::vector<Finding> obstacles_of(const LockContents& lock, const HostInfo& host) {
-  const InstallPlan& plan = lock.planned.plan;
-  if (plan.refusal) return {refusal_of_lock(*plan.refusal, lock, host)};
-  std::vector<Finding> findings;
-  for (const LockedPackage& package : plan.packages) {
-    if (has_no_file(package)) findings.push_back(lack_of_wheel(package, host));
-  }
-  if (findings.empty()) findings.push_back(lack_of_download(lock));
-  return findings;
+/// With only a name to go by: the catalog knows it, or it has a telling word.
+bool speaks_of_gpus(const std::string& name, const Catalog& catalog) {
+  constexpr std::array kWords = {"*cuda*", "cu##*",   "*gpu*",      "*rocm*",  "hip",  "xpu",
+                                 "sycl",   "*opencl", "nvidia",     "*torch*", "jax*", "triton*",
+                                 "flash*", "*attn",   "*attention", "kernel*", "vllm"};
+  const auto is_telling = [&](const std::string& word) {
+    return std::ranges::any_of(kWords,
+                               [&](const char* each) { return matches_pattern(word, each); });
+  };
+  return catalog.package(name) != nullptr || catalog.cpu_build(name, "") != nullptr ||
+         std::ranges::any_of(lower_words(name), is_telling);
 }
 
-/// With only a name to go by: the catalog knows it, or the name or a dependency speaks of GPUs.
 bool may_matter_for_gpus(const LockedPackage& package, const Catalog& catalog) {
-  const auto speaks_of_gpus = [&](const std::string& name) {
-    constexpr std::array kWords = {"*cuda*", "cu##*",   "*gpu*",      "*rocm*",  "hip",  "xpu",
-                                   "sycl",   "*opencl", "nvidia",     "*torch*", "jax*", "triton*",
-                                   "flash*", "*attn",   "*attention", "kernel*", "vllm"};
-    const auto is_telling = [&](const std::string& word) {
-      return std::ranges::any_of(kWords,
-                                 [&](const char* each) { return matches_pattern(word, each); });
-    };
-    return catalog.package(name) != nullptr || catalog.cpu_build(name, "") != nullptr ||
-           std::ranges::any_of(lower_words(name), is_telling);
-  };
-  return speaks_of_gpus(package.name) || std::ranges::any_of(package.dependencies, speaks_of_gpus);
+  return speaks_of_gpus(package.name, catalog) ||
+         std::ranges::any_of(package.dependencies, [&](const std::string& each) {
+           return speaks_of_gpus(each, catalog);
+         });
+}
+
+/// What stands in the place of a verdict on the environment.
+std::vector<Finding> obstacles_of(const LockContents& lock, const HostInfo& host,
+                                  const Catalog& catalog) {
+  const InstallPlan& plan = lock.planned.plan;
+  if (plan.refusal) return {refusal_of_lock(*plan.refusal, lock, host)};
+  // Only the first few are shown, so those come first that the user is most likely to care about.
+  std::vector<LockedPackage> lacking;
+  std::ranges::copy_if(plan.packages, std::back_inserter(lacking), has_no_file);
+  std::ranges::stable_sort(lacking, std::greater{}, [&](const LockedPackage& each) {
+    const KnownPackage* known = catalog.package(each.name);
+    return std::pair(each.is_direct, known != nullptr && !known->supplier);
+  });
+  std::vector<Finding> findings;
+  findings.reserve(lacking.size());
+  for (const LockedPackage& package : lacking) findings.push_back(lack_of_wheel(package, host));
+  if (findings.empty()) findings.push_back(lack_of_download(lock));
+  return findings;
 }
 
 /// The build may bring the very library that another package seems to lack.
@@ -143,47 +159,61 @@ void doubt_missing_libraries(Result& result) {
   }
 }
 
+Finding lack_of_build(const LockedPackage& package, bool matters, const HostInfo& host) {
+  Finding finding = make_finding(
+      Code::SourceOnly, matters ? Effect::Unknown : Effect::None, "",
+      formatted("{} {}, and {}", package.name,
+                package.other_wheels.empty() ? "has only its source"
+                                             : "has no wheel for " + describe_planned_host(host),
+                matters ? "what a build of it brings for the GPU cannot be known yet"
+                        : "what is built from that is not judged"));
+  finding.package = package.name;
+  if (matters)
+    finding.fixes = {{"Lock a wheel of it, or check the environment once it is installed"}};
+  return finding;
+}
+
 void add_source_packages(Result& result, const LockContents& lock, const HostInfo& host,
                          const Catalog& catalog) {
+  const bool has_no_gpu_package = result.verdict() == Verdict::CpuOnly;
   for (const LockedPackage& package : lock.planned.plan.packages) {
     const Package* record = lock.environment ? lock.environment->find(package.name) : nullptr;
     if (package.wheel || record == nullptr || record->standing == Standing::Out) continue;
-    const bool matters = result.device && may_matter_for_gpus(package, catalog);
-    const std::string lack = package.other_wheels.empty()
-                                 ? "has only its source"
-                                 : "has no wheel for " + describe_planned_host(host);
-    Finding finding = make_finding(
-        Code::SourceOnly, matters ? Effect::Unknown : Effect::None, "",
-        formatted("the package {}, and {}", lack,
-                  matters ? "what a build of it holds for the GPU cannot be known yet"
-                          : "is not judged, since nothing suggests that it uses a GPU"));
-    finding.package = package.name;
+    const bool may_bring_any = has_no_gpu_package && contains(lock.left_out, package.name);
+    const bool matters = result.device && (may_bring_any || may_matter_for_gpus(package, catalog));
     if (matters) {
-      finding.fixes = {{"Lock a wheel of it, or check the environment once it is installed"}};
       result.packages.push_back({package.name, package.version, Verdict::Unknown,
                                  record->standing == Standing::Requested});
       std::erase_if(result.findings, [](const Finding& each) {
         return each.code == Code::CpuOnly && each.package.empty();
       });
       result.role = BuildRole::Gpu;
-      doubt_missing_libraries(result);
     }
-    result.findings.push_back(std::move(finding));
+    if (matters && speaks_of_gpus(package.name, catalog)) doubt_missing_libraries(result);
+    result.findings.push_back(lack_of_build(package, matters, host));
   }
   sort_by_severity(result.findings);
 }
 
+/// The machines' own files are not at hand, so only the user can say that they have a toolkit.
+void offer_toolkit(Result& result, const Catalog& catalog) {
+  for (Finding& finding : result.findings) {
+    const GpuLibrary* library =
+        finding.code == Code::MissingLibrary ? catalog.library(finding.subject) : nullptr;
+    if (finding.code == Code::NoKernelCompiler ||
+        (library != nullptr && library->vendor && library->role != LibraryRole::Framework))
+      finding.fixes.push_back(
+          {.text = "Or, if the machine has that in its own toolkit, say so with --with-toolkit",
+           .keeps_build = true});
+  }
+}
+
 std::vector<Result> judge_without_wheels(const LockContents& lock, const Machine& machine,
                                          const Catalog& catalog) {
-  const std::vector<Finding> findings = obstacles_of(lock, machine.host);
+  const std::vector<Finding> findings = obstacles_of(lock, machine.host, catalog);
   std::vector<Result> results = judge({.resolved = true}, machine, catalog);
-  for (Result& result : results) {
+  for (Result& result : results)
     result = {.machine = result.machine, .device = result.device, .findings = findings};
-    for (const LockedPackage& package : lock.planned.plan.packages) {
-      if (contains(findings, package.name, &Finding::package))
-        result.packages.push_back({package.name, package.version, Verdict::Fails, true});
-    }
-  }
   return results;
 }
 
@@ -213,6 +243,7 @@ std::vector<Result> judge_lock(const LockContents& lock, const Machine& machine,
   for (Result& result : results) {
     result.path = lock.planned.path;
     add_source_packages(result, lock, machine.host, catalog);
+    offer_toolkit(result, catalog);
     for (Finding& finding : result.findings) {
       if (!finding.package.empty()) finding.origin = origins.of(finding.package);
     }

@@ -14,8 +14,9 @@ struct LockContents {
   PlannedInstall planned;
   std::string file;  // that the packages' lines are in; empty for a requirement by itself
   EditRequirements::File edited = EditRequirements::File::Requirements;
-  bool is_compared = false;  // with an older one, whose releases are the ones to offer
-  bool is_resolved = true;   // or else that would take the network
+  bool is_compared = false;           // with an older one, whose releases are the ones to offer
+  bool is_resolved = true;            // or else that would take the network
+  std::vector<std::string> left_out;  // packages whose requirements only a build would tell
   std::optional<PythonEnvironment> environment;  // unless some of the wheels are unread
 };
 

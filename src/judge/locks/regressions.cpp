@@ -51,6 +51,19 @@ class LockAnswers {
   std::vector<Result> with_any_driver_;
 };
 
+/// Mending the old failure would no longer be enough. A GPU that nothing is built for does not
+/// count.
+bool has_new_failure(const Result& before, const Result& after) {
+  if (has_finding(before, Code::WrongVendor)) return false;
+  return std::ranges::any_of(after.findings, [&](const Finding& now) {
+    return now.effect == Effect::Fails &&
+           std::ranges::none_of(before.findings, [&](const Finding& was) {
+             return was.effect == Effect::Fails && was.code == now.code &&
+                    was.package == now.package;
+           });
+  });
+}
+
 std::string version_in(const LockContents& lock, const std::string& name) {
   const LockedPackage* package = find_first(
       lock.planned.plan.packages, [&](const LockedPackage& each) { return each.name == name; });
@@ -107,7 +120,8 @@ LockChange compare_locks(const LockContents& old, const LockContents& lock, cons
       regression.least_driver_was = floor_was;
       regression.least_driver = floor;
     }
-    const bool is_worse = harm_of(now.verdict()) > harm_of(was->verdict());
+    const bool is_worse = harm_of(now.verdict()) > harm_of(was->verdict()) ||
+                          (now.verdict() == Verdict::Fails && has_new_failure(*was, now));
     if (!is_worse && regression.least_driver.empty()) continue;
     regression.is_worse = is_worse;
     regression.packages = bumps_behind(*was, now, old, lock);

@@ -101,10 +101,28 @@ std::string guessed_name(std::string_view whole, std::string_view place) {
   return usable_name(name);
 }
 
+/// A resolver would cut the URL short at such a character, and quote the start of the password.
+void refuse_broken_login(std::string_view line, size_t number) {
+  for (const std::string& url : urls_in(line)) {
+    const std::string_view rest = std::string_view(url).substr(url.find("://") + 3);
+    const size_t mark = rest.find_first_of("#?");
+    const std::string_view server = rest.substr(0, rest.find('/'));
+    const size_t colon = server.find(':');
+    const bool has_port =
+        colon == kNone || server.starts_with('[') || parse_number(server.substr(colon + 1));
+    if (mark != kNone && rest.find('@', mark) != kNone && rest.find('@') > mark &&
+        (mark < server.size() || !has_port)) {
+      throw Error(
+          formatted("line {}: a # or ? in a URL's login must be written as %23 or %3F", number));
+    }
+  }
+}
+
 struct Reader {
   const Variables& variables;
   std::vector<std::string> read;
   std::vector<RequirementLine> lines;
+  size_t number = 0;
 
   void add_file(const std::string& path) {
     // Reading a file twice would add nothing, and so a circle ends here too.
@@ -113,8 +131,12 @@ struct Reader {
     read.push_back(real);
     if (read.size() > kMostFiles) throw Error(formatted("it includes over {} files", kMostFiles));
     const std::string text = decode_document(host::read_stream(path, kLargestFile));
-    for (std::string& line : logical_lines(text, variables))
+    const bool is_named = read.size() == 1;
+    for (auto& [its_number, line] : logical_lines(text, variables)) {
+      if (is_named) number = its_number;
+      refuse_broken_login(line, its_number);
       add_line(std::move(line), parent_path(path));
+    }
   }
 
   void add_line(std::string line, const std::string& folder) {
@@ -128,22 +150,27 @@ struct Reader {
         name && !is_url(*name) && host::exists(join_path(folder, *name))) {
       line = "--find-links " + file_url_of(join_path(folder, *name));
     }
-    lines.push_back(classify_requirement(std::move(line)));
+    lines.emplace_back(classify_requirement(std::move(line))).number = number;
   }
 };
 
 }  // namespace
 }  // namespace requirement_lines
 
-std::vector<std::string> logical_lines(std::string_view text, const Variables& variables) {
-  std::vector<std::string> lines;
+std::vector<std::pair<size_t, std::string>> logical_lines(std::string_view text,
+                                                          const Variables& variables) {
+  std::vector<std::pair<size_t, std::string>> lines;
+  size_t number = 0;
+  size_t first = 1;
   std::string pending;
   const auto finish = [&] {
     if (const std::string_view line = trim(pending); !line.empty())
-      lines.push_back(requirement_lines::with_variables(line, variables));
+      lines.emplace_back(first, requirement_lines::with_variables(line, variables));
     pending.clear();
+    first = number + 1;
   };
   for (std::string_view line : split(text, std::string(1, line_end_of(text)), EmptyParts::Keep)) {
+    ++number;
     line = requirement_lines::without_comment(line);
     line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
     const bool is_continued = consume_suffix(line, "\\");

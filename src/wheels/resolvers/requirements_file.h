@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/variables.h"
@@ -21,12 +22,15 @@ struct RequirementLine {
   };
 
   Kind kind = Kind::Other;
-  std::string text;  // it may hold a login
-  std::string name;  // of a source or a repository; a guess where the line has none
+  std::string text;   // it may hold a login
+  std::string name;   // of a source or a repository; a guess where the line has none
+  size_t number = 0;  // in the file that was named; for an included line, that of the -r
 };
 
-/// Without comments and empty lines, with continued lines joined and each ${NAME} filled in.
-std::vector<std::string> logical_lines(std::string_view text, const Variables& variables);
+/// Without comments and empty lines, with continued lines joined and each ${NAME} filled in. Each
+/// comes after the number of its first line.
+std::vector<std::pair<size_t, std::string>> logical_lines(std::string_view text,
+                                                          const Variables& variables);
 
 RequirementLine classify_requirement(std::string line);
 
