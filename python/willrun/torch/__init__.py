@@ -3,6 +3,7 @@
 from willrun.torch._report import (
     Declined,
     FallbackWarning,
+    GradientWarning,
     GraphRecord,
     Report,
     RuleWarning,
@@ -10,11 +11,14 @@ from willrun.torch._report import (
     report,
 )
 from willrun.torch._static.direct import Static, static
+from willrun.torch._static.runner import Counters
 from willrun.torch._wrappers import build_wrappers
 
 __all__ = [
+    "Counters",
     "Declined",
     "FallbackWarning",
+    "GradientWarning",
     "GraphRecord",
     "Report",
     "RuleWarning",

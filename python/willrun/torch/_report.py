@@ -15,6 +15,10 @@ class RuleWarning(UserWarning):
     """A part of the rules is skipped, or may not do what was meant."""
 
 
+class GradientWarning(UserWarning):
+    """A model seems to be in training, but the static runtime gives it no gradients."""
+
+
 class FallbackWarning(UserWarning):
     """A graph went to a later backend than the first choice, or a model runs without a plan."""
 

@@ -6,6 +6,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "app/operators.h"
@@ -35,8 +36,7 @@ PyObject* call_runner(PyObject* self, PyObject* positional, PyObject* keywords) 
 int traverse_runner(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (!nb::inst_ready(self)) return 0;
-  return nb::inst_ptr<Runner>(self)->guard().visit(
-      [&](PyObject* each) { return visit(each, arg); });
+  return nb::inst_ptr<Runner>(self)->visit([&](PyObject* each) { return visit(each, arg); });
 }
 
 int clear_runner(PyObject* self) {
@@ -67,7 +67,8 @@ void bind_runner(nb::module_& module) {
       .def("_prepare",
            [](nb::pointer_and_handle<Runner> self, const nb::tuple& positional,
               const nb::dict& keywords) { self.p->prepare(self.h, positional, keywords); })
-      .def("_set_guard", &Runner::set_guard)
+      .def("_expect_training", &Runner::expect_training)
+      .def("_counts", &Runner::counts)
       .def("_plan_count", &Runner::plan_count);
 }
 
@@ -80,9 +81,10 @@ void bind_static_runtime(nb::module_& module) {
       .def(nb::init<>())
       .def("add", &Guard::add, nb::arg("holder"), nb::arg("names").none())
       .def("add_test", &Guard::add_test)
+      .def("keep", &Guard::keep)
       .def("is_unchanged", &Guard::is_unchanged)
       .def("restore", &Guard::restore);
-  nb::class_<Program>(module, "Program", nb::is_weak_referenceable())
+  nb::class_<Program>(module, "Program")
       .def(
           "__init__",
           [](Program* self, nb::handle trace, const std::optional<std::string>& widest,

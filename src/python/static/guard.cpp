@@ -64,11 +64,8 @@ bool Guard::is_unchanged() {
     if (!holders_[i].is_unchanged()) return false;
     if (stamp.now != nullptr) stamp.then = *stamp.now;
   }
-  // Another thread may replace this guard while a test runs.
-  for (size_t i = 0; i < tests_.size(); ++i) {  // NOLINT(modernize-loop-convert)
-    if (const nb::object test = tests_[i]; test().ptr() != Py_True) return false;
-  }
-  return true;
+  return std::ranges::all_of(tests_,
+                             [](const nb::object& test) { return test().ptr() == Py_True; });
 }
 
 void Guard::restore() const {
@@ -92,8 +89,10 @@ void Guard::restore() const {
 }
 
 int Guard::visit(const std::function<int(PyObject*)>& visitor) const {
-  for (const nb::object& test : tests_) {
-    if (const int status = visitor(test.ptr())) return status;
+  for (const auto* objects : {&tests_, &kept_}) {
+    for (const nb::object& each : *objects) {
+      if (const int status = visitor(each.ptr())) return status;
+    }
   }
   for (const Holder& holder : holders_) {
     if (const int status = visitor(holder.object.ptr())) return status;

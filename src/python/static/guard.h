@@ -17,6 +17,8 @@ class Guard {
   void add(nb::handle holder, nb::handle names);
   /// Guards any other state, through a function that says whether it is unchanged.
   void add_test(nb::object test) { tests_.push_back(std::move(test)); }
+  /// Only keeps it alive.
+  void keep(nb::object object) { kept_.push_back(std::move(object)); }
   bool is_unchanged();
   /// Puts the remembered objects back.
   void restore() const;
@@ -41,6 +43,7 @@ class Guard {
   std::vector<Holder> holders_;
   std::vector<Stamp> stamps_;
   std::vector<nb::object> tests_;
+  std::vector<nb::object> kept_;
 };
 
 }  // namespace willrun::python

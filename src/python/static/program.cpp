@@ -11,7 +11,7 @@ namespace willrun::python {
 using runtime::Origin;
 using runtime::Storage;
 
-void Workspace::grow(int64_t wanted) {
+void Workspace::resize(int64_t wanted) {
   const TorchApi& torch = TorchApi::get();
   arena.reset();
   bytes = 0;
@@ -103,7 +103,7 @@ std::vector<Program::Stage> Program::stages_of(const std::vector<runtime::Step>&
 void Program::run_prelude() {
   if (plan_.prelude.empty()) return;
   Workspace workspace;
-  workspace.grow(plan_.arena_bytes);
+  workspace.resize(plan_.arena_bytes);
   {
     Executor executor(*this, workspace, true);
     if (!executor.find_weights() || !executor.perform(stages_of(plan_.prelude)))
@@ -131,6 +131,13 @@ Program::Frame& Program::frame_in(const Workspace& workspace) {
   }
   frames_[workspace.index] = std::move(frame);
   return *frames_[workspace.index];
+}
+
+int64_t Program::constant_bytes() const {
+  int64_t bytes = 0;
+  for (size_t buffer = 0; buffer < buffers_.size(); ++buffer)
+    bytes += plan_.storage[buffer] == Storage::Constant ? plan_.graph.bytes(buffer) : 0;
+  return bytes;
 }
 
 void Program::leave(const Workspace& workspace) {

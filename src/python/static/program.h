@@ -15,8 +15,10 @@ struct Workspace {
   nb::object arena;
   std::byte* memory = nullptr;
   int64_t bytes = 0;
+  int64_t recent_calls = 0;
+  int64_t recent_need = 0;  // the most bytes that one of them needed
 
-  void grow(int64_t wanted);
+  void resize(int64_t wanted);
 };
 
 /// A plan, bound to the Python objects that its calls need. Everything here needs the GIL.
@@ -37,6 +39,8 @@ class Program {
   Outcome run(Workspace& workspace, nb::object& result);
 
   [[nodiscard]] int64_t arena_bytes() const { return plan_.arena_bytes; }
+  /// Of what was computed ahead, and is kept with the plan.
+  [[nodiscard]] int64_t constant_bytes() const;
   /// Drops the tensors that point into that workspace's arena, before it is replaced.
   void leave(const Workspace& workspace);
   /// How each node runs: "folded", "kernel", "out" or "call".

@@ -1,6 +1,6 @@
-// The plan cache. A call checks the guard on the model's Python state, flattens its arguments into
-// a key, and runs a plan that was made for that key. Without one it records a new plan, or runs the
-// model eagerly if that is not worth it.
+// The plan cache. A call flattens its arguments into a key, finds a plan that was made for that
+// key, checks the plan's guard on the model's Python state, and runs it. Without one it records a
+// new plan, or runs the model eagerly if that is not worth it.
 //
 // Any call into Python can let another thread in, which may drop the very plan that is running. So
 // entries and programs are held by shared pointers for as long as they are used.
@@ -8,9 +8,13 @@
 #include "python/static/runner.h"
 
 #include <algorithm>
+#include <bit>
 #include <string_view>
 
 #include <nanobind/stl/shared_ptr.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/collections.h"
 
@@ -21,13 +25,23 @@ namespace {
 constexpr int64_t kImmediateTraces = 8;
 constexpr int64_t kCallsBeforePlanning = 3;
 constexpr int64_t kCallsWhenFull = 32;
-constexpr int64_t kCallsAfterFailing = 4096;
+constexpr int64_t kCallsBetweenTraces = 16;  // so that no one request pays for many
+constexpr int64_t kFewestCallsAfterFailing = 64;
+constexpr int64_t kMostCallsAfterFailing = 4096;
 constexpr int64_t kChangesBeforeWarning = 12;
 constexpr size_t kMostPlans = 64;
+constexpr int64_t kMostConstantBytes = int64_t{256} << 20;  // of more than kImmediateTraces plans
 constexpr size_t kMostEntries = 1024;
 constexpr int kMostFailures = 3;  // a model may fill a cache in its first call
 constexpr size_t kMostBranches = 4;
 constexpr int kMostMisses = 16;
+
+/// glibc keeps freed memory that lies between live objects.
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 nb::object or_none(nb::handle object) { return object ? nb::borrow(object) : nb::none(); }
 
@@ -67,9 +81,27 @@ void Runner::forget_plans() {
   // Freeing tensors can let another thread in, so the members are reset first.
   const auto entries = std::exchange(entries_, {});
   const auto last = std::exchange(last_entry_, nullptr);
-  const Guard guard = std::exchange(guard_, {});
   plans_ = 0;
-  ++changes_;
+}
+
+void Runner::forget_stale_plans(nb::handle self) {
+  forget_plans();
+  if (++changes_ == kChangesBeforeWarning) self.attr("_note_changes")();
+}
+
+std::vector<std::shared_ptr<Runner::GuardedProgram>> Runner::all_programs() const {
+  std::vector<std::shared_ptr<GuardedProgram>> programs;
+  for (const auto& [key, entry] : entries_) append(programs, entry->programs);
+  return programs;
+}
+
+int Runner::visit(const std::function<int(PyObject*)>& visitor) const {
+  for (const auto& [key, entry] : entries_) {
+    for (const auto& each : entry->programs) {
+      if (const int status = each->guard.visit(visitor)) return status;
+    }
+  }
+  return 0;
 }
 
 std::shared_ptr<Runner::Entry> Runner::entry_for(const Arguments& arguments) {
@@ -85,8 +117,12 @@ std::shared_ptr<Runner::Entry> Runner::entry_for(const Arguments& arguments) {
 bool Runner::is_worth_planning(const Entry& entry) const {
   if (entry.programs.size() >= kMostBranches) return false;
   // Planning may have failed only because of another thread, so it is retried now and then.
-  if (entry.failures >= kMostFailures) return entry.unserved_calls % kCallsAfterFailing == 0;
+  if (const int64_t calls = entry.unserved_calls; entry.failures >= kMostFailures) {
+    return calls % kMostCallsAfterFailing == 0 ||
+           (calls >= kFewestCallsAfterFailing && std::has_single_bit(static_cast<uint64_t>(calls)));
+  }
   if (traces_ < kImmediateTraces) return true;
+  if (hits_ + misses_ < next_trace_) return false;
   // A model that keeps changing is traced ever more rarely.
   return entry.unserved_calls >= (plans_ < kMostPlans ? kCallsBeforePlanning : kCallsWhenFull) *
                                      std::clamp<int64_t>(changes_ - 1, 1, kCallsWhenFull);
@@ -111,6 +147,7 @@ void Runner::note_miss(nb::handle self, Entry& entry) {
 nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& arguments,
                         nb::handle positional, nb::handle keywords, bool is_dry_run) {
   ++traces_;
+  next_trace_ = hits_ + misses_ + kCallsBetweenTraces;
   const nb::object planned =
       self.attr("_plan")(positional, or_none(keywords), as_list(arguments.tensors),
                          as_list(arguments.containers), as_list(arguments.identities), is_dry_run);
@@ -118,35 +155,71 @@ nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& argument
   if (program.is_none()) {
     ++entry.failures;
   } else {
-    entry.programs.insert(entry.programs.begin(), nb::cast<std::shared_ptr<Program>>(program));
+    auto guarded = std::make_shared<GuardedProgram>(GuardedProgram{
+        nb::cast<std::shared_ptr<Program>>(program), nb::cast<Guard>(planned.attr("guard"))});
+    constexpr int64_t kLargeTrace = int64_t{8} << 20;
+    // Recording leaves small objects between large tensors, which keeps the heap from shrinking.
+    if (guarded->program->arena_bytes() + guarded->program->constant_bytes() > kLargeTrace)
+      release_free_memory();
+    entry.programs.insert(entry.programs.begin(), std::move(guarded));
     entry.unserved_calls = 0;
     entry.last_used = ++clock_;
-    if (++plans_ > kMostPlans && !entries_.empty()) {
-      const auto oldest = std::ranges::min_element(entries_, {}, [](const auto& each) {
-        return std::pair(each.second->programs.empty(), each.second->last_used);
-      });
-      drop_plans(*std::shared_ptr(oldest->second));
-    }
+    keep_within_limits();
   }
   return nb::cast<bool>(planned.attr("has_run")) ? planned.attr("result") : nb::object();
 }
 
-void Runner::make_room(Workspace& workspace, const std::shared_ptr<Program>& program) {
-  std::vector<std::shared_ptr<Program>> programs = {program};
-  for (const auto& [key, each] : entries_) append(programs, each->programs);
-  for (const auto& each : programs) each->leave(workspace);
-  workspace.grow(program->arena_bytes());
+void Runner::keep_within_limits() {
+  for (;;) {
+    int64_t bytes = 0;
+    plans_ = 0;
+    for (const auto& each : all_programs()) {
+      bytes += each->program->constant_bytes();
+      ++plans_;
+    }
+    if (plans_ <= kMostPlans && (plans_ <= kImmediateTraces || bytes <= kMostConstantBytes)) return;
+    const auto oldest = std::ranges::min_element(entries_, {}, [](const auto& each) {
+      return std::pair(each.second->programs.empty(), each.second->last_used);
+    });
+    drop_plans(*std::shared_ptr(oldest->second));
+  }
 }
 
-Program::Outcome Runner::run(Entry& entry, Workspace& workspace, nb::object& result) {
+void Runner::resize_arena(Workspace& workspace, int64_t bytes) {
+  for (const auto& each : all_programs()) each->program->leave(workspace);
+  workspace.resize(bytes);
+}
+
+void Runner::fit_arena(Workspace& workspace, Program& program) {
+  constexpr int64_t kRecentCalls = 64;
+  constexpr int64_t kWorthGivingBack = int64_t{4} << 20;
+  const int64_t need = workspace.recent_need =
+      std::max(workspace.recent_need, program.arena_bytes());
+  bool is_too_large = false;
+  if (++workspace.recent_calls == kRecentCalls) {
+    is_too_large = workspace.bytes > std::max(4 * need, kWorthGivingBack);
+    workspace.recent_calls = workspace.recent_need = 0;
+  }
+  if (workspace.bytes < program.arena_bytes() || is_too_large) {
+    program.leave(workspace);  // another thread may have dropped it from the list
+    resize_arena(workspace, need);
+  }
+  if (is_too_large) release_free_memory();
+}
+
+Program::Outcome Runner::run(nb::handle self, Entry& entry, Workspace& workspace,
+                             nb::object& result) {
   entry.last_used = ++clock_;
   // Another thread may change the list while one of them runs.
   for (size_t i = 0; i < entry.programs.size(); ++i) {
-    const std::shared_ptr<Program> program = entry.programs[i];
-    if (workspace.bytes < program->arena_bytes()) make_room(workspace, program);
-    const Program::Outcome outcome = program->run(workspace, result);
+    const std::shared_ptr<GuardedProgram> guarded = entry.programs[i];
+    Program::Outcome outcome = Program::Outcome::Stale;
+    if (guarded->guard.is_unchanged()) {
+      fit_arena(workspace, *guarded->program);
+      outcome = guarded->program->run(workspace, result);
+    }
     if (outcome == Program::Outcome::Deviated) continue;
-    if (outcome == Program::Outcome::Stale) forget_plans();
+    if (outcome == Program::Outcome::Stale) forget_stale_plans(self);
     if (i > 0 && i < entry.programs.size()) std::swap(entry.programs[0], entry.programs[i]);
     if (entry.misses > 0) --entry.misses;
     return outcome;
@@ -155,25 +228,27 @@ Program::Outcome Runner::run(Entry& entry, Workspace& workspace, nb::object& res
 }
 
 nb::object Runner::call(nb::handle self, nb::handle positional, nb::handle keywords) {
-  if (!guard_.is_unchanged()) {
-    forget_plans();
-    if (changes_ == kChangesBeforeWarning) self.attr("_note_changes")();
-  }
   const Lease lease(*this);
   Arguments& arguments = (*lease).arguments;
   arguments.read(positional, keywords);
   nb::object result;
+  Program::Outcome outcome = Program::Outcome::Raised;
   if (arguments.unsupported != nullptr) {
     self.attr("_note_unsupported")(nb::handle(arguments.unsupported));
-  } else if (run(*entry_for(arguments), *lease, result) != Program::Outcome::Raised &&
-             !result.is_valid()) {
-    const std::shared_ptr<Entry> entry = entry_for(arguments);  // a new one, if the weights changed
+  } else {
+    outcome = run(self, *entry_for(arguments), *lease, result);
+  }
+  ++(result.is_valid() ? hits_ : misses_);
+  if (outcome != Program::Outcome::Raised && !result.is_valid()) {
+    const std::shared_ptr<Entry> entry = entry_for(arguments);  // a new one, if the model changed
     note_miss(self, *entry);
     if (is_worth_planning(*entry)) {
       result = plan(self, *entry, arguments, positional, keywords, false);
-      if (!result.is_valid()) run(*entry, *lease, result);
+      if (!result.is_valid()) run(self, *entry, *lease, result);
     }
   }
+  if (expects_training_ && python::call(TorchApi::get().is_grad_enabled, {}).ptr() == Py_True)
+    self.attr("_note_training")();
   return result.is_valid() ? result : self.attr("_eager")(positional, or_none(keywords));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <tuple>
 #include <unordered_map>
 
 #include "python/static/guard.h"
@@ -20,17 +21,27 @@ class Runner {
   /// Plans for these arguments, and leaves no sign of having run.
   void prepare(nb::handle self, nb::handle positional, nb::handle keywords);
 
-  /// From now on, the plans are dropped as soon as this guard fails.
-  void set_guard(Guard guard) { guard_ = std::move(guard); }
-  [[nodiscard]] const Guard& guard() const { return guard_; }
+  /// While it does, a call with gradients on goes to `_note_training`.
+  void expect_training(bool expects) { expects_training_ = expects; }
+  /// Hits, misses and traces.
+  [[nodiscard]] std::tuple<int64_t, int64_t, int64_t> counts() const {
+    return {hits_, misses_, traces_};
+  }
+  /// For the garbage collector.
+  int visit(const std::function<int(PyObject*)>& visitor) const;
   void forget_plans();
   [[nodiscard]] size_t plan_count() const { return plans_; }
 
  private:
+  /// Each has its own guard, since threads may plan at once and under different state.
+  struct GuardedProgram {
+    std::shared_ptr<Program> program;
+    Guard guard;
+  };
   /// What is cached for one key of arguments.
   struct Entry {
     /// One for each data-dependent path through the model, the most recently used first.
-    std::vector<std::shared_ptr<Program>> programs;
+    std::vector<std::shared_ptr<GuardedProgram>> programs;
     int64_t unserved_calls = 0;  // calls that no plan served
     int64_t last_used = 0;
     int failures = 0;  // failed attempts to plan
@@ -47,12 +58,16 @@ class Runner {
   nb::object plan(nb::handle self, Entry& entry, const Arguments& arguments, nb::handle positional,
                   nb::handle keywords, bool is_dry_run);
   /// Tries each plan in turn. The outcome is Deviated if none fits, or if there is none.
-  Program::Outcome run(Entry& entry, Workspace& workspace, nb::object& result);
-  void make_room(Workspace& workspace, const std::shared_ptr<Program>& program);
+  Program::Outcome run(nb::handle self, Entry& entry, Workspace& workspace, nb::object& result);
+  [[nodiscard]] std::vector<std::shared_ptr<GuardedProgram>> all_programs() const;
+  /// Grows the arena for `program`, or shrinks one that recent calls have not needed.
+  void fit_arena(Workspace& workspace, Program& program);
+  void resize_arena(Workspace& workspace, int64_t bytes);
+  void forget_stale_plans(nb::handle self);
+  void keep_within_limits();
   void note_miss(nb::handle self, Entry& entry);
   void drop_plans(Entry& entry);
 
-  Guard guard_;
   std::unordered_map<std::vector<int64_t>, std::shared_ptr<Entry>, KeyHash> entries_;
   std::vector<int64_t> last_key_;
   std::shared_ptr<Entry> last_entry_;
@@ -61,7 +76,11 @@ class Runner {
   size_t plans_ = 0;
   int64_t clock_ = 0;
   int64_t traces_ = 0;
-  int64_t changes_ = 0;  // how often the guard has failed
+  int64_t hits_ = 0;
+  int64_t misses_ = 0;
+  int64_t next_trace_ = 0;  // the number of calls from which another is allowed
+  int64_t changes_ = 0;     // how often a guard has failed
+  bool expects_training_ = false;
 };
 
 }  // namespace willrun::python

@@ -28,6 +28,11 @@ SETTINGS = (
     torch.get_default_dtype,
     torch.is_inference_mode_enabled,
     torch.get_num_threads,
+    torch._C._is_tracing,
+)
+GLOBAL_FORWARD_HOOKS = (
+    torch.nn.modules.module._global_forward_hooks,
+    torch.nn.modules.module._global_forward_pre_hooks,
 )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 import sys
-import threading
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -56,11 +55,10 @@ class Journal:
             return True
         return random.getstate() != self._python_state
 
-    def undo(self) -> None:
+    def undo(self, is_alone: bool) -> None:
+        """Other threads' draws must not be taken back, and cannot be told from the call's own."""
         for restore in reversed(self._saved.values()):
             restore()
-        # Other threads' draws must not be taken back, and cannot be told from the call's own.
-        is_alone = threading.active_count() == 1
         if is_alone or self.has_drawn:
             torch.set_rng_state(self._torch_state)
         if not is_alone:

@@ -26,6 +26,7 @@ _READERS = (
 )
 # These do reach the dispatcher, except from inside a constructor, as in torch.tensor([x.sum()]).
 _CONVERSIONS = ("__float__", "__int__", "__index__", "__bool__", "__complex__")
+OVERRIDDEN = frozenset((*_READERS, *_CONVERSIONS))
 
 _lock = threading.Lock()
 _replaced: dict[str, Any] = {}
@@ -38,7 +39,7 @@ def reporting_leaks(listener: Callable[[str], None]) -> Iterator[None]:
     entry = (threading.get_ident(), listener)
     with _lock:
         if not _listeners:
-            for name in (*_READERS, *_CONVERSIONS):
+            for name in OVERRIDDEN:
                 _replaced[name] = vars(torch.Tensor).get(name)
                 setattr(torch.Tensor, name, _reporting(name, getattr(torch.Tensor, name)))
         _listeners.append(entry)

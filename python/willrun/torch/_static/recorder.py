@@ -40,6 +40,8 @@ from willrun.torch._static.trace import (
     tensors_in,
 )
 
+from willrun.torch._static.watch import unwatched
+
 
 @dataclass(frozen=True)
 class Options:
@@ -85,15 +87,25 @@ class Recorder(calls.Mode):
             raise Unplannable("it catches an operator's error")
         if torch.is_grad_enabled() != self._had_gradients:
             raise Unplannable("it leaves gradients turned on or off")
-        if self.journal.has_python_drawn():
-            raise Unplannable("it or another thread draws random numbers from Python or NumPy")
         self._check_not_reseeded()
         self._tensors.check_lifetimes()
         self._prepare_for_deviations()
 
+    def can_be_repeated(self) -> bool:
+        """Whether a second call, on copies of the inputs, would give the same and change nothing."""
+        return all(
+            node.is_pure
+            and all(
+                self.trace.buffer_of(each).origin == Origin.INPUT
+                for each in self._shared_writes(node)
+            )
+            for node in self.trace.nodes
+        )
+
     def has_effects(self) -> bool:
         return any(not node.is_pure or self._shared_writes(node) for node in self.trace.nodes)
 
+    @unwatched
     def __torch_dispatch__(self, overload: Any, _types: Any, args: Any, kwargs: Any = None) -> Any:
         call = Call(overload, args, kwargs or {})
         if not isinstance(overload, torch._ops.OpOverload):

@@ -4,46 +4,73 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import torch
 
 from willrun import _core
 from willrun.torch._report import FallbackWarning
 from willrun.torch._static import hooks
+from willrun.torch._static.code import package_of
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
 from willrun.torch._static.results import flatten_result
 from willrun.torch._static.state import State, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
+from willrun.torch._static.threads import OtherThreads
 from willrun.torch._static.trace import Call, Trace, Unplannable
+from willrun.torch._static.watch import unwatched, watching
 
 _core.use_torch(hooks)
+
+_NOT_UNDONE = (
+    "its Python state changed in a call that was only for planning, and that was not undone "
+    "because another thread ran meanwhile"
+)
 
 
 class Planned(NamedTuple):
     program: _core.Program | None = None
+    guard: _core.Guard | None = None
     has_run: bool = False
     result: Any = None
 
 
+class Counters(NamedTuple):
+    hits: int  # calls that a plan served
+    misses: int  # calls that ran the model's own code
+    traces: int  # attempts to make a plan
+    planning_seconds: float
+
+
+class _HeldInput(Unplannable):
+    """Only the code that ran has shown that the model holds one of the inputs too."""
+
+
 class Runner(_core.Runner):
+    _watches_state = False  # or else its caller guards that
+
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         super().__init__()
         self._function = function
         self._options = options
         self._obstacles: Counter[str] = Counter()
         self._operators: dict[str, dict[str, int]] = {}
-        # The functions and modules among each plan's arguments.
-        self._identities: WeakKeyDictionary[_core.Program, list[object]] = WeakKeyDictionary()
+        self._planning_seconds = 0.0
+        self._can_be_repeated = True  # of every plan so far
+        self._holders_of_inputs: dict[CodeType, dict[str, Any]] = {}  # code, with its globals
 
-    def _state(self, identities: list[object]) -> State:
-        """What the function may read besides its arguments."""
-        return State(())
+    @property
+    def counters(self) -> Counters:
+        return Counters(*self._counts(), self._planning_seconds)
+
+    def _planned_with(self, state: State) -> None:
+        """Called with what a new plan's call has used."""
 
     def _reported(self) -> None:
         """Called when `_operators` or `_obstacles` has changed."""
@@ -55,6 +82,7 @@ class Runner(_core.Runner):
     def _eager(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
         return self._function(*args, **kwargs or {})
 
+    @unwatched
     def _plan(
         self,
         args: tuple[Any, ...],
@@ -64,26 +92,37 @@ class Runner(_core.Runner):
         identities: list[object],
         is_dry_run: bool,
     ) -> Planned:
-        with _hidden_from_dynamo():
-            try:
+        start = time.perf_counter()
+        known = len(self._holders_of_inputs)
+        try:
+            with _hidden_from_dynamo():
                 _check_modes()
-                state = self._state([*chain(*self._identities.values()), *identities])
+                state = self._state_before([*identities, *map(type, containers)])
                 call, inputs = _detach_held_inputs(
                     state, Call(self._function, args, kwargs or {}), tensors
                 )
-            except Unplannable as obstacle:
-                self._note(str(obstacle))
-                return Planned()
-            planned = self._record(call, inputs, containers, state, is_dry_run)
+                planned = self._record(call, inputs, containers, state, is_dry_run)
+        except Unplannable as obstacle:
+            self._note(str(obstacle))
+            return Planned()
+        finally:
+            self._planning_seconds += time.perf_counter() - start
         if isinstance(planned, str):
             # An error of the model's own comes from here, as it would without us.
             result = None if is_dry_run else self._eager(args, kwargs)
             self._note(planned)
-            return Planned(None, not is_dry_run, result)
-        if planned.program is not None:
-            self._identities[planned.program] = identities
-            self._set_guard(state.guard)
+            return Planned(has_run=not is_dry_run, result=result)
+        if is_dry_run and len(self._holders_of_inputs) > known:
+            return self._plan(args, kwargs, tensors, containers, identities, is_dry_run)  # type: ignore[no-any-return]
+        if planned.guard is not None:
+            planned.guard.keep(identities)  # a plan is found by their addresses
         return planned
+
+    def _state_before(self, arguments: list[object]) -> State:
+        state = State([self._function, *arguments] if self._watches_state else ())
+        for code, namespace in list(self._holders_of_inputs.items()):
+            state.add_code(code, namespace)
+        return state
 
     def _record(
         self,
@@ -100,15 +139,24 @@ class Runner(_core.Runner):
 
         def undo() -> None:
             torch.set_grad_enabled(had_gradients)
-            recorder.journal.undo()
-            state.restore()
+            has_changed = not state.is_unchanged()
+            is_alone = not state.others.have_run()
+            if has_changed and is_alone:
+                state.restore()
+            elif has_changed:
+                self._note(_NOT_UNDONE)
+            recorder.journal.undo(is_alone)
             for guard in guards:
                 guard.restore()
 
         try:
-            with recorder.recording():
+            with recorder.recording(), self._watching(state):
                 result = call()
         except (Exception, Abandoned) as error:
+            # The error may be of our making, but only a call that can be undone is tried again.
+            is_final = not is_dry_run and not isinstance(error, Abandoned)
+            if is_final and not state.is_unchanged() and state.others.have_run():
+                raise
             undo()
             if is_dry_run and not recorder.obstacle:
                 raise
@@ -117,13 +165,18 @@ class Runner(_core.Runner):
         changed = [
             each for each, guard in zip(containers, guards, strict=True) if not guard.is_unchanged()
         ]
-        program = None
+        program = guard = None
         try:
-            if recorder.obstacle or not state.is_unchanged():
-                raise Unplannable(recorder.obstacle or KEEPS_STATE)
+            if recorder.obstacle:
+                raise Unplannable(recorder.obstacle)
             outputs, recorder.trace.result = flatten_result(result, containers, changed, state)
             recorder.finish(outputs)
+            guard = self._guard_of(state, recorder, inputs)
             program = self._compile(recorder.trace)
+            self._can_be_repeated &= recorder.can_be_repeated()
+            self._planned_with(state)
+        except _HeldInput:
+            self._holders_of_inputs |= state.executed
         except Unplannable as obstacle:
             self._note(str(obstacle))
         finally:
@@ -132,7 +185,25 @@ class Runner(_core.Runner):
         # A call without side effects is run again from its plan, so that the first result is
         # rounded as the later ones will be.
         has_run = program is None or bool(changed) or recorder.has_effects()
-        return Planned(program, has_run and not is_dry_run, result if has_run else None)
+        return Planned(program, guard, has_run and not is_dry_run, result if has_run else None)
+
+    def _watching(self, state: State) -> contextlib.AbstractContextManager[None]:
+        return watching(state) if self._watches_state else contextlib.nullcontext()
+
+    def _guard_of(
+        self, state: State, recorder: Recorder, inputs: list[torch.Tensor]
+    ) -> _core.Guard:
+        may_have_drawn = state.uses_global_generator or (
+            not self._watches_state and not state.others.have_run()
+        )
+        if may_have_drawn and recorder.journal.has_python_drawn():
+            raise Unplannable("it draws random numbers from Python or NumPy")
+        guard = state.finish()
+        if state.obstacle or not state.is_unchanged():
+            raise Unplannable(state.obstacle or KEEPS_STATE)
+        if any(each in state for each in inputs):
+            raise _HeldInput
+        return guard
 
     def _compile(self, trace: Trace) -> _core.Program:
         widest = None if self._options.exact else os.environ.get("ATEN_CPU_CAPABILITY", "")
@@ -145,13 +216,14 @@ class Runner(_core.Runner):
         self._reported()
         return program
 
+    @unwatched
     def _note(self, obstacle: str) -> None:
         self._obstacles[obstacle] += 1
         # A model may only be filling a cache, which takes a dry run and one call.
         if self._obstacles[obstacle] == (3 if obstacle == KEEPS_STATE else 1):
             self._reported()
             message = f"willrun: the static runtime calls this model eagerly, as {obstacle}."
-            warnings.warn(message, FallbackWarning, stacklevel=1)
+            warn(message, FallbackWarning)
 
     def _note_unsupported(self, argument: object) -> None:
         self._note(f"it is given {describe(argument)}")
@@ -161,6 +233,15 @@ class Runner(_core.Runner):
 
     def _note_deviation(self) -> None:
         self._note("its shapes or its branches keep changing with the data")
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """The warning names the user's own line."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and package_of(frame.f_globals) in ("willrun", "torch"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
 
 
 @contextlib.contextmanager
@@ -174,6 +255,8 @@ def _hidden_from_dynamo() -> Iterator[None]:
 
 
 def _check_modes() -> None:
+    if torch._C._is_tracing():
+        raise Unplannable("torch.jit.trace is recording it")
     if torch._C._is_any_autocast_enabled():
         raise Unplannable("autocast is on")
     if torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled():

@@ -1,149 +1,277 @@
-"""Builds the guard on the Python state that a model may read, so that a change drops its plans.
+"""Builds the guard on the Python state that a call reads, so that a change drops its plan.
 
-Dynamo learns what a model reads by interpreting its bytecode. The recorder sees only operators, so
-this guards everything that the model can reach: attributes, containers, closures, and the globals
-that the user's own functions name. Objects are compared by identity, which is quick.
+Dynamo learns what a model reads by interpreting its bytecode. Here the call really runs, and each
+piece of code is shown to `State` just before it does. An object is *reached* if attributes and
+items lead to it from the model or from the globals of such code. It is also *used* if that code
+mentions each name on the way.
+
+Plain objects are guarded as soon as they are reached, since code may compute a name. The others
+cost more, or change for reasons of their own, and are guarded only once they are used. A used
+object that cannot be guarded is an obstacle. Objects are compared by identity, which is quick.
 """
 
 from __future__ import annotations
 
-import dis
 import functools
 import gc
-import os
 import random
 import sys
-import sysconfig
 import types
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import is_
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any
 
 import torch
 
 from willrun import _core
-from willrun.torch._static import hooks
-from willrun.torch._static.journal import comparable
+from willrun.torch._static import hooks, snapshots
+from willrun.torch._static.code import Owner, mentions_in, owner_of, owner_of_class
+from willrun.torch._static.leaks import OVERRIDDEN
+from willrun.torch._static.snapshots import CONSTANTS, LONGEST, Snapshot
+from willrun.torch._static.threads import OtherThreads
 
-_LONGEST = 10_000  # a longer container is data, such as a vocabulary, and is not looked into
-_LIBRARIES = (
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
-    str(Path(torch.__file__).parent) + os.sep,
-)
-_PLAIN_MODULES = ("builtins", "types", "argparse", "collections", "abc", "__main__")
+# A part of an object, and what code must mention or be for it to be used. None is no condition.
+Part = tuple[Hashable, object]
+
+_PLAIN_MODULES = ("builtins", "types", "argparse", "collections", "abc")
 _IDLE_IN_A_CALL = set(vars(torch.nn.Module())) - {
     *("_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks"),
 }
+_CODE = (types.ModuleType, type, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
+_WRAPPERS = (types.MethodType, functools.partial, property, staticmethod, classmethod)
+_CACHED_FUNCTION = type(functools.cache(int))
+_IMMUTABLE_TYPE = 1 << 8
+_PYTHONS_GENERATOR = random.random.__self__  # type: ignore[attr-defined]
 
 
 class State:
-    """Modules and other objects, lists, dicts, closures, and the globals of the user's code."""
+    """Modules and other objects, lists, dicts, closures, classes and globals."""
 
     def __init__(self, roots: Iterable[object]) -> None:
-        self.guard = _core.Guard()
-        self._reached: dict[int, object] = {}
-        self._names: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        self.others = OtherThreads()
+        self.obstacle: str | None = None
+        self.uses_global_generator = False  # Python's or NumPy's, which other threads use too
+        self.executed: dict[types.CodeType, dict[str, Any]] = {}  # with its globals
+        self._changing = _core.Guard()  # all that it has found, each as it was when found
+        self._whole: list[object] = []
+        self._named: dict[int, tuple[dict[Any, Any], set[Any]]] = {}
         self._snapshots: list[Snapshot] = []
-        self._attributes_read: set[str] = set()
-        everywhere = torch.nn.modules.module
-        waiting = [*roots, everywhere._global_forward_hooks, everywhere._global_forward_pre_hooks]
-        self._named(vars(torch.backends.mha), ["_is_fastpath_enabled"])
-        while waiting:
-            held = waiting.pop()
-            if type(held) not in (str, int, float, bool, types.NoneType) and held not in self:
-                self._reached[id(held)] = held
-                waiting.extend(self._parts(held))
-        for holder, names in self._names.values():
-            self.guard.add(holder, sorted(names))
-        if "grad" in self._attributes_read:
-            self._snapshots.append(_of_gradients(self._reached.values()))
-        if not self._attributes_read.isdisjoint(("environ", "getenv")):
-            self.guard.add(vars(os.environ)["_data"], None)
-        for snapshot in self._snapshots:
-            if snapshot.is_an_input:
-                self.guard.add_test(snapshot.is_unchanged)
-
-    def is_unchanged(self) -> bool:
-        return self.guard.is_unchanged() and all(each.is_unchanged() for each in self._snapshots)
-
-    def restore(self) -> None:
-        self.guard.restore()
-        for snapshot in self._snapshots:
-            if not snapshot.is_unchanged():
-                snapshot.restore()
+        self._reached: dict[int, object] = {}  # by id, as are the next two
+        self._parts: dict[int, list[Part]] = {}
+        self._used: set[int] = set()
+        self._met: set[Hashable] = {None}  # the conditions that hold
+        self._waiting: defaultdict[Hashable, list[object]] = defaultdict(list)
+        self._modules: list[dict[str, Any]] = []
+        self._cached_functions: list[object] = []
+        for root in (*roots, *hooks.GLOBAL_FORWARD_HOOKS):
+            self.use(root)
 
     def __contains__(self, held: object) -> bool:
         return id(held) in self._reached
 
-    def _parts(self, held: Any) -> Iterator[object]:
+    def used(self, cls: type) -> list[Any]:
+        return [each for key in self._used if issubclass(type(each := self._reached[key]), cls)]
+
+    def use(self, held: object, name: Hashable = None) -> None:
+        self._walk([(name, held, True)])
+
+    def add_code(self, code: types.CodeType, namespace: dict[str, Any]) -> None:
+        """The code is about to run, with these globals."""
+        self.executed[code] = namespace
+        mentions = mentions_in(code)
+        is_trusted = owner_of(namespace) is not Owner.OTHER
+        parts = self._of_names(namespace, mentions.globals, is_trusted)
+        new = {code, *mentions.names} - self._met
+        self._met |= new
+        for module in self._modules:
+            parts += self._of_module(module, new)
+        for condition in new:
+            parts += [(condition, each) for each in self._waiting.pop(condition, ())]
+        if not is_trusted:
+            parts += self._of_imports(mentions.imports, namespace)
+            if "grad" in mentions.names:
+                self._snapshots.append(
+                    snapshots.of_gradients([*self._reached.values(), *(each for _, each in parts)])
+                )
+        self._walk([(name, each, True) for name, each in parts])
+
+    def finish(self) -> _core.Guard:
+        """The guard for a plan. It holds for the recorded call only if `is_unchanged` afterwards."""
+        for function in self._cached_functions:  # the call may have added to them
+            self._walk([(None, each, True) for _, each in self._of_cache(function)])
+        guard = _core.Guard()
+        for holder in self._whole:
+            guard.add(holder, None)
+        for holder, names in self._named.values():
+            guard.add(holder, list(names))
+        for snapshot in self._snapshots:
+            if snapshot.is_an_input:
+                guard.add_test(snapshot.is_unchanged)
+        return guard
+
+    def is_unchanged(self) -> bool:
+        return self._changing.is_unchanged() and all(
+            each.is_unchanged() for each in self._snapshots
+        )
+
+    def restore(self) -> None:
+        self._changing.restore()
+        for snapshot in self._snapshots:
+            if not snapshot.is_unchanged():
+                snapshot.restore()
+
+    def _walk(self, pending: list[tuple[Hashable, Any, bool]]) -> None:
+        while pending:
+            name, held, is_used = pending.pop()
+            key = id(held)
+            if type(held) in CONSTANTS or key in (self._used if is_used else self._reached):
+                continue
+            self._reached[key] = held
+            if is_used:
+                self._used.add(key)
+            elif _waits_for_use(type(held)):
+                continue
+            if key not in self._parts:
+                self._parts[key] = list(self._guard(held, name, is_used))
+            for condition, part in self._parts[key]:
+                # Code that runs is used, however it was found.
+                may_be_used = is_used or isinstance(condition, types.CodeType)
+                is_met = condition in self._met
+                if may_be_used and not is_met:
+                    self._waiting[condition].append(part)
+                label = condition if isinstance(condition, str) else name
+                pending.append((label, part, may_be_used and is_met))
+            if is_used and _is_long(held):
+                self._refuse(name, f"a collection of over {LONGEST:,} items")
+
+    def _refuse(self, name: Hashable, what: str) -> None:
+        subject = f"{name}, {what}" if isinstance(name, str) else what
+        self.obstacle = self.obstacle or f"it uses {subject}, whose changes cannot be watched"
+
+    def _add_whole(self, holder: object) -> None:
+        self._whole.append(holder)
+        self._changing.add(holder, None)
+
+    def _add_named(self, holder: dict[Any, Any], names: Iterable[Any]) -> list[Any]:
+        """Gives those that were not guarded yet."""
+        known = self._named.get(id(holder), (holder, set()))[1]
+        if new := [name for name in names if name not in known]:
+            known.update(new)
+            self._named[id(holder)] = (holder, known)
+            self._changing.add(holder, new)
+        return new
+
+    def _guard(self, held: Any, name: Hashable, is_used: bool) -> Iterable[Part]:
+        """Guards the object itself, and gives its parts."""
         cls = type(held)
-        if issubclass(cls, (_core.Runner, torch.library.CustomOpDef)):
-            return
+        if issubclass(cls, _core.Runner):
+            return [(None, held._function)]
+        if issubclass(cls, types.ModuleType) or held is sys.modules:
+            namespace = held if held is sys.modules else vars(held)
+            self._modules.append(namespace)
+            return self._of_module(namespace, self._met)
+        if issubclass(cls, type):
+            return self._of_class(held)
+        if cls is types.FunctionType:
+            return self._of_function(held)
+        if cls is _CACHED_FUNCTION:
+            self._cached_functions.append(held)
+            return self._of_cache(held)
+        if (wrapped := _wrapped_by(held)) is not None:
+            return [(None, each) for each in wrapped]
+        if held is _PYTHONS_GENERATOR or held is _numpys_generator():
+            self.uses_global_generator = True
+            return ()
+        return () if snapshots.is_inert(cls) else self._of_instance(held, name, is_used)
+
+    def _of_instance(self, held: Any, name: Hashable, is_used: bool) -> Iterator[Part]:
+        cls = type(held)
         if issubclass(cls, torch.Tensor):
             if vars(held):
-                self.guard.add(vars(held), None)
-        elif cls is types.FunctionType:
-            yield from self._of_function(held)
-        elif cls is types.MethodType:
-            yield from (held.__self__, held.__func__)
-        elif cls is functools.partial:
-            yield from (held.func, held.args, held.keywords)
-        elif cls is property:
-            yield held.fget
-        elif cls in (staticmethod, classmethod):
-            yield held.__func__
-        elif issubclass(cls, type):
-            yield from self._of_class(held)
-        elif cls is not types.ModuleType:
-            yield from self._of_instance(held)
-
-    def _of_instance(self, held: Any) -> Iterator[object]:
-        if isinstance(held, (list, tuple, dict)) and len(held) <= _LONGEST:
-            if not isinstance(held, tuple):
-                self.guard.add(held, None)
-            yield from list(dict.values(held) if isinstance(held, dict) else held)
-        if snapshot := _snapshot_of(held):
+                self._add_whole(vars(held))
+            yield from (*vars(held).items(), (None, cls))
+            return
+        if issubclass(cls, (list, tuple, dict)) and not _is_long(held):
+            if not issubclass(cls, tuple):
+                self._add_whole(held)
+            items = list(dict.values(held) if issubclass(cls, dict) else held)
+            yield from ((None, each) for each in items)
+        if snapshot := snapshots.snapshot_of(held):
             self._snapshots.append(snapshot)
-            yield from snapshot.parts
-        package = (type(held).__module__ or "").partition(".")[0]
-        if package in sys.stdlib_module_names and package not in _PLAIN_MODULES:
-            return  # loggers and the like change for reasons of their own
-        if type(held).__dictoffset__ and type(attributes := vars(held)) is dict:
-            self.guard.add(attributes, None)
-            idle = _IDLE_IN_A_CALL if isinstance(held, torch.nn.Module) else ()
-            yield from [each for name, each in attributes.items() if name not in idle]
-            yield type(held)
+            yield from ((None, each) for each in snapshot.parts)
+        elif is_used and snapshots.hides_state(cls):
+            self._refuse(name, f"an object of type {cls.__module__}.{cls.__qualname__}")
+        if cls.__dictoffset__ and type(attributes := vars(held)) is dict:
+            self._add_whole(attributes)
+            idle = _IDLE_IN_A_CALL if issubclass(cls, torch.nn.Module) else ()
+            yield from [each for each in list(attributes.items()) if each[0] not in idle]
+        yield None, cls
 
-    def _of_class(self, cls: type) -> Iterator[object]:
-        if _is_users(sys.modules.get(cls.__module__)):
-            (attributes,) = gc.get_referents(vars(cls))  # the dict behind the proxy
-            names = [name for name in attributes if name == "__call__" or name[:2] != "__"]
-            yield from self._named(attributes, names)
-            yield from cls.__bases__
+    def _of_class(self, cls: type) -> Iterator[Part]:
+        if cls.__flags__ & _IMMUTABLE_TYPE:
+            return
+        owner = owner_of_class(cls)
+        (attributes,) = gc.get_referents(vars(cls))  # the dict behind the proxy
+        if cls is torch.Tensor:
+            self._add_named(attributes, attributes.keys() - OVERRIDDEN)
+            return
+        if owner is not Owner.STANDARD_LIBRARY:
+            self._add_whole(attributes)
+        for name, value in list(attributes.items()):
+            if isinstance(value, (types.FunctionType, property, staticmethod, classmethod)):
+                yield None, value
+            elif owner is Owner.OTHER and (not name.startswith("__") or callable(value)):
+                yield None if name.startswith("__") else name, value
+        yield from ((None, each) for each in cls.__bases__)
 
-    def _of_function(self, function: types.FunctionType) -> Iterator[object]:
+    def _of_function(self, function: types.FunctionType) -> Iterator[Part]:
+        code = function.__code__
         for cell in function.__closure__ or ():
-            self.guard.add(cell, None)
+            self._add_whole(cell)
             try:
-                yield cell.cell_contents
+                yield code, cell.cell_contents
             except ValueError:  # not assigned yet
                 continue
-        if function.__code__.co_filename.startswith(_LIBRARIES):
-            return
-        yield from (function.__defaults__, function.__kwdefaults__)
-        names = {name for code in _codes_in(function.__code__) for name in code.co_names}
-        self._attributes_read |= names
-        for held in self._named(function.__globals__, _globals_in(function.__code__)):
-            if isinstance(held, types.ModuleType) and _is_users(held):
-                yield from self._named(vars(held), names & vars(held).keys())
-            yield held
+        if owner_of(function.__globals__) is Owner.OTHER:
+            yield from ((code, function.__defaults__), (code, function.__kwdefaults__))
+            if any(not name.startswith("__") for name in vars(function)):
+                yield code, vars(function)
 
-    def _named(self, holder: dict[str, Any], names: Iterable[str]) -> list[object]:
-        wanted = set(names)
-        self._names.setdefault(id(holder), (holder, set()))[1].update(wanted)
-        return [holder[name] for name in wanted if name in holder]
+    def _of_cache(self, function: object) -> Iterator[Part]:
+        """Others may add to the cache of functools.lru_cache, but what is in it must stay."""
+        for each in gc.get_referents(function):
+            if type(each) is dict and each is not vars(function):
+                self._add_named(each, list(each))
+                yield from ((None, value) for value in list(each.values()) if not _is_link(value))
+            elif type(each) is not dict and not isinstance(each, type):
+                yield None, each
+
+    def _of_names(
+        self, namespace: dict[str, Any], names: Iterable[str], is_trusted: bool
+    ) -> list[Part]:
+        new = self._add_named(namespace, names)
+        parts: list[Part] = [(name, namespace[name]) for name in new if name in namespace]
+        return [each for each in parts if not is_trusted or issubclass(type(each[1]), _CODE)]
+
+    def _of_module(self, namespace: dict[str, Any], names: set[Any]) -> list[Part]:
+        is_torchs = namespace is not sys.modules and owner_of(namespace) is Owner.TORCH
+        found = names & namespace.keys()
+        self._add_named(namespace, found)
+        parts: list[Part] = [(name, namespace.get(name)) for name in found]
+        return [each for each in parts if not is_torchs or issubclass(type(each[1]), _CODE)]
+
+    def _of_imports(self, imports: Iterable[str], namespace: dict[str, Any]) -> list[Part]:
+        """The level of a relative import is not looked at, so each that it could be counts."""
+        steps = str(namespace.get("__package__") or "").split(".")
+        names = {
+            ".".join(filter(None, (*steps[:depth], name)))
+            for name in imports
+            for depth in range(len(steps) + 1)
+        }
+        names |= {name.partition(".")[0] for name in imports}
+        found = names & sys.modules.keys()
+        self._add_named(sys.modules, found)
+        return [(name, sys.modules.get(name)) for name in found]
 
 
 def guard_containers(containers: Iterable[object]) -> list[_core.Guard]:
@@ -158,99 +286,48 @@ def guard_containers(containers: Iterable[object]) -> list[_core.Guard]:
     return guards
 
 
-def _is_users(module: types.ModuleType | None) -> bool:
-    if module is None or module.__name__ == "__main__":
-        return True
-    file = vars(module).get("__file__")
-    return isinstance(file, str) and not file.startswith(_LIBRARIES)
+@functools.lru_cache(maxsize=4096)
+def _waits_for_use(cls: type) -> bool:
+    if issubclass(cls, (torch.Tensor, type, types.FunctionType, _core.Runner, *_WRAPPERS)):
+        return False
+    if str(cls.__module__).startswith("numpy") and cls.__name__ == "ndarray":
+        return False
+    is_plain = str(cls.__module__).partition(".")[0] in _PLAIN_MODULES
+    is_standard = owner_of_class(cls) is Owner.STANDARD_LIBRARY and not is_plain
+    return is_standard or snapshots.hides_state(cls)
 
 
-def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _codes_in(constant)
+def _wrapped_by(held: Any) -> tuple[object, ...] | None:
+    cls = type(held)
+    if issubclass(cls, functools.partial):
+        return held.func, held.args, held.keywords
+    if issubclass(cls, property):
+        return (held.fget,)
+    if issubclass(cls, (staticmethod, classmethod)):
+        return (held.__func__,)
+    if cls is types.MethodType:
+        return held.__self__, held.__func__
+    if cls is types.MappingProxyType:
+        return tuple(gc.get_referents(held))
+    if issubclass(cls, types.BuiltinFunctionType):
+        # Its calls are checked as they happen.
+        is_a_method = not held.__module__ or held.__self__ is _numpys_generator()
+        return (held.__self__,) if is_a_method else ()
+    return () if cls.__name__ == "cython_function_or_method" and _is_numpys(held) else None
 
 
-@functools.lru_cache(maxsize=1024)
-def _globals_in(code: types.CodeType) -> set[str]:
-    instructions = (each for inner in _codes_in(code) for each in dis.get_instructions(inner))
-    return {each.argval for each in instructions if each.opname.endswith("_GLOBAL")}
+def _is_numpys(function: Any) -> bool:
+    return str(function.__module__).startswith("numpy")
 
 
-class Snapshot(NamedTuple):
-    """Guards state that is in no dict, list or cell, which are all that C++ can guard."""
-
-    is_unchanged: Callable[[], bool]
-    restore: Callable[[], object] = lambda: None
-    parts: Sequence[object] = ()
-    is_an_input: bool = True  # if False, only a change by the recorded call itself matters
+def _numpys_generator() -> object:
+    return getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None)
 
 
-def _snapshot_of(held: Any) -> Snapshot | None:
-    if isinstance(held, (set, deque)) and len(held) <= _LONGEST:
-        put = held.update if isinstance(held, set) else held.extend
-        items = list(held)
-        return _of_objects(lambda: list(held), lambda: _refill(held, put, items))
-    if isinstance(held, random.Random) and not isinstance(held, random.SystemRandom):
-        return _of_generator(held.getstate, held.setstate)
-    if issubclass(type(held), getattr(torch.jit, "ScriptModule", ())):
-        return _of_objects(lambda: [held.training, *held.parameters(), *held.buffers()])
-    if type(held).__module__.startswith("numpy"):
-        return _of_numpy(held)
-    slots = [
-        each
-        for cls in type(held).__mro__
-        if "__slots__" in vars(cls)
-        and cls.__module__.partition(".")[0] not in sys.stdlib_module_names
-        for each in vars(cls).values()
-        if isinstance(each, types.MemberDescriptorType)
-    ]
-    return _of_slots(held, [each.__name__ for each in slots]) if slots else None
+def _is_link(value: object) -> bool:
+    return type(value).__name__ == "_lru_list_elem"
 
 
-def _of_gradients(reached: Iterable[object]) -> Snapshot:
-    leaves = [each for each in reached if isinstance(each, torch.Tensor) and each.is_leaf]
-    return _of_objects(lambda: [each.grad for each in leaves])
-
-
-def _of_objects(read: Callable[[], list[Any]], restore: Callable[[], object] = list) -> Snapshot:
-    then = read()
-
-    def is_unchanged() -> bool:
-        now = read()
-        return len(now) == len(then) and all(map(is_, now, then))
-
-    return Snapshot(is_unchanged, restore, then)
-
-
-def _of_slots(held: object, names: list[str]) -> Snapshot:
-    then = {name: getattr(held, name) for name in names if hasattr(held, name)}
-
-    def restore() -> None:
-        for name, value in then.items():
-            object.__setattr__(held, name, value)
-
-    return _of_objects(lambda: [getattr(held, name, None) for name in names], restore)
-
-
-def _of_generator(read: Callable[[], Any], write: Callable[[Any], object]) -> Snapshot:
-    then = read()
-    return Snapshot(lambda: comparable(read()) == comparable(then), lambda: write(then), (), False)
-
-
-def _of_numpy(held: Any) -> Snapshot | None:
-    numpy = sys.modules["numpy"]
-    if isinstance(held, numpy.ndarray) and held.size <= _LONGEST:
-        then, data = held.copy(), held.tobytes()
-        return Snapshot(lambda: bool(held.tobytes() == data), lambda: numpy.copyto(held, then))
-    if hasattr(held, "get_state"):
-        return _of_generator(held.get_state, held.set_state)
-    if bits := getattr(held, "bit_generator", None):
-        return _of_generator(lambda: bits.state, lambda state: setattr(bits, "state", state))
-    return None
-
-
-def _refill(held: Any, put: Callable[[list[Any]], None], items: list[Any]) -> None:
-    held.clear()
-    put(items)
+def _is_long(held: Any) -> bool:
+    kinds = (list, tuple, dict, set, deque)
+    return issubclass(type(held), kinds) and held is not sys.modules and len(held) > LONGEST

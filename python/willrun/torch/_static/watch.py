@@ -1,0 +1,96 @@
+"""Shows `State` the code that a call runs, and notices what it asks of the world outside Python.
+
+The hook is the profiler's. It belongs to one thread, and is told of each Python function and each
+built-in one just before that runs.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from willrun.torch._static import snapshots
+from willrun.torch._static.code import Owner, owner_of, package_of
+from willrun.torch._static.state import State
+
+# Their functions compute from their arguments alone.
+_PURE_MODULES = frozenset((
+    *("builtins", "math", "cmath", "itertools", "sys", "gc", "unicodedata", "torch", "numpy"),
+    *("_abc", "_bisect", "_codecs", "_collections", "_functools", "_heapq", "_json", "_operator"),
+    *("_sre", "_string", "_struct", "_typing", "_warnings", "_weakref", "optree"),
+))  # fmt: skip
+_IMPURE_FUNCTIONS = frozenset(("input", "open", "locked", "load", "fromfile", "_get_value"))
+# What these do has no part in a result.
+_ASIDE = frozenset(("logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib"))
+_unwatched: set[types.CodeType] = set()
+
+
+def unwatched(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a function of ours: all that it does is either replayed or no part of the model."""
+    _unwatched.add(function.__code__)
+    return function
+
+
+class _Watch:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._skipped: types.FrameType | None = None
+        self._seen: dict[tuple[types.CodeType, int], bool] = {}  # whether its C calls are checked
+
+    def __call__(self, frame: types.FrameType, event: str, function: Any) -> None:
+        if self._skipped is not None:
+            if frame is self._skipped and event == "return":
+                self._skipped = None
+        elif event == "call":
+            self._enter(frame)
+        elif event == "c_call" and self._seen.get((frame.f_code, id(frame.f_globals))):
+            self._check_builtin(function)
+
+    def _enter(self, frame: types.FrameType) -> None:
+        code, namespace = frame.f_code, frame.f_globals
+        if (code, id(namespace)) in self._seen:
+            return
+        package = package_of(namespace)
+        if code in _unwatched or package in _ASIDE:
+            self._skipped = frame
+            return
+        is_ours = package == "willrun"
+        self._seen[code, id(namespace)] = not is_ours and owner_of(namespace) is not Owner.TORCH
+        if not is_ours:
+            self._state.add_code(code, namespace)
+
+    def _check_builtin(self, function: Any) -> None:
+        owner = getattr(function, "__self__", None)
+        cls = type(owner)
+        if issubclass(cls, types.ModuleType):
+            module = owner.__name__
+        elif issubclass(cls, type):
+            module = owner.__module__
+        elif owner is None or "pybind11" in cls.__module__ or cls.__name__ == "PyCapsule":
+            module = function.__module__ or "builtins"
+        else:
+            module = "builtins"
+            if snapshots.has_state_of_its_own(cls):
+                self._state.use(owner)
+        if module.partition(".")[0] not in _PURE_MODULES or function.__name__ in _IMPURE_FUNCTIONS:
+            name = (
+                function.__qualname__ if module == "builtins" else f"{module}.{function.__name__}"
+            )
+            self._state.obstacle = (
+                self._state.obstacle or f"it calls {name}(), whose answer cannot be watched"
+            )
+
+
+@contextlib.contextmanager
+def watching(state: State) -> Iterator[None]:
+    earlier: Any = sys.getprofile()
+    sys.setprofile(_Watch(state))
+    try:
+        yield
+    finally:
+        sys.setprofile(earlier if callable(earlier) else None)
+        if hasattr(earlier, "enable") and not callable(earlier):  # cProfile, before Python 3.12
+            earlier.enable()
