@@ -63,6 +63,7 @@ _INERT: tuple[Any, ...] = (
     types.WrapperDescriptorType,
     types.MethodWrapperType,
 )
+_INERT_BY_NAME = ("SemLock", "_tuplegetter", "instancemethod")
 # What these hold is their items and their attributes.
 _TRANSPARENT = frozenset(
     (object, tuple, list, dict, set, deque, OrderedDict, defaultdict, types.SimpleNamespace)
@@ -81,11 +82,7 @@ class Snapshot(NamedTuple):
 def is_inert(cls: type) -> bool:
     """PyTorch's own objects are arguments of operators or settings, which are dealt with apart."""
     package = str(getattr(cls, "__module__", "")).partition(".")[0]
-    if (
-        issubclass(cls, _INERT)
-        or package == "typing"
-        or cls.__name__ in ("SemLock", "_tuplegetter")
-    ):
+    if issubclass(cls, _INERT) or package == "typing" or cls.__name__ in _INERT_BY_NAME:
         return True
     if package == "numpy":
         return any(each.__name__ in ("generic", "dtype", "ufunc") for each in cls.__mro__) or (
@@ -115,6 +112,15 @@ def has_state_of_its_own(cls: type) -> bool:
     """Whether a method of it may tell something that the call has not put there itself."""
     is_a_value = cls.__module__ in ("builtins", "itertools") or cls.__name__ in ("ndarray", "Token")
     return not (is_a_value or issubclass(cls, torch.Tensor) or is_inert(cls)) and hides_state(cls)
+
+
+def receiver_of(function: Any) -> object:
+    """The object that a built-in method belongs to; None for a function."""
+    owner = getattr(function, "__self__", None)
+    cls = type(owner)
+    # pybind11 binds each function to a record of its own.
+    is_a_record = cls.__name__ == "PyCapsule" or cls.__name__.startswith("pybind11_detail")
+    return None if is_a_record or issubclass(cls, (types.ModuleType, type)) else owner
 
 
 def snapshot_of(held: Any) -> Snapshot | None:

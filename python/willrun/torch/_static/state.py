@@ -310,9 +310,7 @@ def _wrapped_by(held: Any) -> tuple[object, ...] | None:
     if cls is types.MappingProxyType:
         return tuple(gc.get_referents(held))
     if issubclass(cls, types.BuiltinFunctionType):
-        # Its calls are checked as they happen.
-        is_a_method = not held.__module__ or held.__self__ is _numpys_generator()
-        return (held.__self__,) if is_a_method else ()
+        return (snapshots.receiver_of(held),)  # its calls are checked as they happen
     return () if cls.__name__ == "cython_function_or_method" and _is_numpys(held) else None
 
 

@@ -63,18 +63,10 @@ class _Watch:
             self._state.add_code(code, namespace)
 
     def _check_builtin(self, function: Any) -> None:
-        owner = getattr(function, "__self__", None)
-        cls = type(owner)
-        if issubclass(cls, types.ModuleType):
-            module = owner.__name__
-        elif issubclass(cls, type):
-            module = owner.__module__
-        elif owner is None or "pybind11" in cls.__module__ or cls.__name__ == "PyCapsule":
-            module = function.__module__ or "builtins"
-        else:
-            module = "builtins"
-            if snapshots.has_state_of_its_own(cls):
-                self._state.use(owner)
+        receiver = snapshots.receiver_of(function)
+        module = "builtins" if receiver is not None else _module_of(function)
+        if snapshots.has_state_of_its_own(type(receiver)):
+            self._state.use(receiver)
         if module.partition(".")[0] not in _PURE_MODULES or function.__name__ in _IMPURE_FUNCTIONS:
             name = (
                 function.__qualname__ if module == "builtins" else f"{module}.{function.__name__}"
@@ -82,6 +74,13 @@ class _Watch:
             self._state.obstacle = (
                 self._state.obstacle or f"it calls {name}(), whose answer cannot be watched"
             )
+
+
+def _module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, type) and function.__name__ != "__new__":
+        return owner.__module__  # as of datetime.now
+    return function.__module__ or "builtins"
 
 
 @contextlib.contextmanager
