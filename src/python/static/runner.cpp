@@ -25,7 +25,7 @@ namespace {
 constexpr int64_t kImmediateTraces = 8;
 constexpr int64_t kCallsBeforePlanning = 3;
 constexpr int64_t kCallsWhenFull = 32;
-constexpr int64_t kCallsBetweenTraces = 16;  // so that no one request pays for many
+constexpr int64_t kCallsBetweenTraces = 32;  // so that no one request pays for many
 constexpr int64_t kFewestCallsAfterFailing = 64;
 constexpr int64_t kMostCallsAfterFailing = 4096;
 constexpr int64_t kChangesBeforeWarning = 12;

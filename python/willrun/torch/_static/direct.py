@@ -51,8 +51,8 @@ class Static(Runner):
         return Static, (self._function, self._options.exact, self._options.freeze)
 
     def _planned_with(self, state: State) -> None:
-        if not self._has_warned_of_training and any(map(_learns, state.used(torch.nn.Module))):
-            self._expect_training(True)
+        learns = any(map(_learns, state.used(torch.nn.Module)))
+        self._expect_training(learns and not self._has_warned_of_training)
 
     def _note_training(self) -> None:
         self._has_warned_of_training = True
@@ -81,7 +81,7 @@ class Static(Runner):
         if not arguments[-1]:
             self._check_training()
         with torch.no_grad():
-            return super()._plan(*arguments)  # type: ignore[no-any-return]
+            return super()._plan(*arguments)
 
 
 class CheckedStatic(Static):

@@ -113,7 +113,7 @@ class Runner(_core.Runner):
             self._note(planned)
             return Planned(has_run=not is_dry_run, result=result)
         if is_dry_run and len(self._holders_of_inputs) > known:
-            return self._plan(args, kwargs, tensors, containers, identities, is_dry_run)  # type: ignore[no-any-return]
+            return self._plan(args, kwargs, tensors, containers, identities, is_dry_run)
         if planned.guard is not None:
             planned.guard.keep(identities)  # a plan is found by their addresses
         return planned

@@ -7,10 +7,11 @@ built-in one just before that runs.
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from willrun.torch._static import snapshots
 from willrun.torch._static.code import Owner, owner_of, package_of
@@ -23,15 +24,32 @@ _PURE_MODULES = frozenset((
     *("_sre", "_string", "_struct", "_typing", "_warnings", "_weakref", "optree"),
 ))  # fmt: skip
 _IMPURE_FUNCTIONS = frozenset(("input", "open", "locked", "load", "fromfile", "_get_value"))
+_PURE_FUNCTIONS = frozenset(("fspath", "_path_normpath"))
 # What these do has no part in a result.
 _ASIDE = frozenset(("logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib"))
-_unwatched: set[types.CodeType] = set()
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
-def unwatched(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Marks a function of ours: all that it does is either replayed or no part of the model."""
-    _unwatched.add(function.__code__)
-    return function
+def unwatched(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For a function of ours: all that it does is either replayed or no part of the model."""
+
+    @functools.wraps(function)
+    def call_unwatched(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        watch = sys.getprofile()
+        # From Python 3.12 on, taking the hook off costs more than its ignoring these calls does.
+        if sys.version_info >= (3, 12) or not isinstance(watch, _Watch):
+            return function(*args, **kwargs)
+        sys.setprofile(None)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            sys.setprofile(watch)
+
+    return call_unwatched
+
+
+_UNWATCHED = unwatched(int).__code__
 
 
 class _Watch:
@@ -54,7 +72,7 @@ class _Watch:
         if (code, id(namespace)) in self._seen:
             return
         package = package_of(namespace)
-        if code in _unwatched or package in _ASIDE:
+        if code is _UNWATCHED or package in _ASIDE:
             self._skipped = frame
             return
         is_ours = package == "willrun"
@@ -67,7 +85,8 @@ class _Watch:
         module = "builtins" if receiver is not None else _module_of(function)
         if snapshots.has_state_of_its_own(type(receiver)):
             self._state.use(receiver)
-        if module.partition(".")[0] not in _PURE_MODULES or function.__name__ in _IMPURE_FUNCTIONS:
+        is_pure = module.partition(".")[0] in _PURE_MODULES or function.__name__ in _PURE_FUNCTIONS
+        if not is_pure or function.__name__ in _IMPURE_FUNCTIONS:
             name = (
                 function.__qualname__ if module == "builtins" else f"{module}.{function.__name__}"
             )
