@@ -3,6 +3,7 @@
 #include "python/routing.h"
 
 #include <memory>
+#include <utility>
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
@@ -27,6 +28,7 @@ namespace {
 using Functions = std::vector<std::pair<nb::bytes, nb::bytes>>;  // names and files
 /// As PyTorch names it; and for a GPU its target or else its Intel PCI id, and its product.
 using DeviceFacts = std::tuple<std::string, std::string, uint64_t, std::string>;
+using TriedRule = std::tuple<std::string, std::string, bool>;  // source, text, whether it matched
 
 nb::object to_python(const SettingValue& value) {
   switch (value.type) {
@@ -90,9 +92,10 @@ class Rules {
     return texts;
   }
 
-  [[nodiscard]] nb::dict dynamo_settings(std::optional<uint64_t> id,
-                                         const Functions& functions) const {
-    return to_python(router_.route(frame_facts(id, functions)).dynamo);
+  [[nodiscard]] nb::dict dynamo_settings(std::optional<uint64_t> id, const Functions& functions) {
+    const GraphFacts frame = frame_facts(id, functions);
+    try_rules(frame, RuleKind::Dynamo);
+    return to_python(router_.route(frame).dynamo);
   }
 
   /// The rule, each backend to try with what stands in its way, and Inductor's settings.
@@ -101,7 +104,7 @@ class Rules {
                                  std::vector<std::string> dtypes,
                                  const std::vector<DeviceFacts>& devices, bool training,
                                  std::optional<uint64_t> largest_result, bool has_inductor_settings,
-                                 const nb::callable& places_with) const {
+                                 const nb::callable& places_with) {
     GraphFacts graph = frame_facts(id, functions);
     graph.operators = std::move(operators);
     graph.dtypes = std::move(dtypes);
@@ -113,6 +116,8 @@ class Rules {
                                          ? std::nullopt
                                          : describe_gpu(target, intel_id, product, *catalog_)});
     }
+    try_rules(graph, RuleKind::Backends);
+    try_rules(graph, RuleKind::Inductor);
     const auto places = [&](const Settings& settings) {
       return nb::cast<CompilePlaces>(places_with(to_python(settings)));
     };
@@ -125,7 +130,18 @@ class Rules {
                           to_python(choice.route.inductor));
   }
 
+  /// The rules that were tried since the last call.
+  std::vector<TriedRule> take_tried() { return std::exchange(tried_, {}); }
+
  private:
+  void try_rules(const GraphFacts& graph, RuleKind kind) {
+    for (const RuleList& list : router_.lists()) {
+      if (list.kind != kind) continue;
+      for (const Rule& rule : list.rules)
+        tried_.emplace_back(list.source, valid_utf8(rule.text), router_.selects(rule, graph));
+    }
+  }
+
   static GivenRules given(const ByRuleKind<std::optional<nb::bytes>>& options) {
     GivenRules rules;
     for (size_t i = 0; i < rules.size(); ++i) {
@@ -136,6 +152,7 @@ class Rules {
 
   std::shared_ptr<const Catalog> catalog_;
   Router router_;
+  std::vector<TriedRule> tried_;
 };
 
 void make_places(CompilePlaces* self, const std::vector<nb::bytes>& compilers,
@@ -151,6 +168,7 @@ void bind_routing(nb::module_& module) {
   nb::class_<Rules>(module, "Rules")
       .def(nb::init<const ByRuleKind<std::optional<nb::bytes>>&>())
       .def("refuse_unknown", &Rules::refuse_unknown)
+      .def("take_tried", &Rules::take_tried)
       .def("warnings", &Rules::warnings)
       .def("dynamo_settings", &Rules::dynamo_settings, nb::arg("id").none(), nb::arg("functions"))
       .def("choose", &Rules::choose, nb::arg("id").none(), nb::arg("functions"),

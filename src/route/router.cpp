@@ -94,6 +94,15 @@ Route combine(const std::vector<Match>& matches) {
   return route;
 }
 
+bool meets_a_clause(const Rule& rule, const GraphFacts& graph, const Catalog& catalog) {
+  return std::ranges::any_of(rule.clauses, [&](const Clause& clause) {
+    return (!clause.ids || (graph.id && clause.ids->contains(*graph.id))) &&
+           std::ranges::all_of(clause.conditions, [&](const Condition& condition) {
+             return holds(condition, graph, catalog);
+           });
+  });
+}
+
 void add_id_matches(const RuleList& list, uint64_t id, std::vector<Match>& matches) {
   for (const Rule& rule : list.rules) {
     if (rule.ids.contains(id)) matches.push_back({&list, &rule});
@@ -203,20 +212,18 @@ Router::Router(const std::vector<RuleText>& texts, const Catalog& catalog) : cat
 }
 
 Route Router::route(const GraphFacts& graph) const {
-  const auto is_met = [&](const Clause& clause) {
-    return (!clause.ids || (graph.id && clause.ids->contains(*graph.id))) &&
-           std::ranges::all_of(clause.conditions, [&](const Condition& condition) {
-             return holds(condition, graph, *catalog_);
-           });
-  };
   std::vector<Match> matches;
   for (const RuleList& list : lists_) {
     for (const Rule& rule : list.rules) {
-      if (std::ranges::any_of(rule.clauses, is_met)) matches.push_back({&list, &rule, true});
+      if (meets_a_clause(rule, graph, *catalog_)) matches.push_back({&list, &rule, true});
     }
     if (graph.id) add_id_matches(list, *graph.id, matches);
   }
   return combine(matches);
+}
+
+bool Router::selects(const Rule& rule, const GraphFacts& graph) const {
+  return (graph.id && rule.ids.contains(*graph.id)) || meets_a_clause(rule, graph, *catalog_);
 }
 
 Route Router::route(uint64_t id) const {

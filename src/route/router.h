@@ -18,6 +18,8 @@ class Router {
 
   /// Rules with conditions are tried first, in order.
   [[nodiscard]] Route route(const GraphFacts& graph) const;
+  /// Whether the rule's filter takes the graph, even if another rule wins.
+  [[nodiscard]] bool selects(const Rule& rule, const GraphFacts& graph) const;
   /// By the rules that have no condition.
   [[nodiscard]] Route route(uint64_t id) const;
   /// The same for every id, ascending.

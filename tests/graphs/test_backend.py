@@ -223,6 +223,7 @@ def test_the_report_as_text_and_json(monkeypatch, tmp_path):
         "id": 1,
         "recompile": 0,
         "function": "three_graphs",
+        "name": "three_graphs",
         "file": __file__,
         "line": three_graphs.__code__.co_firstlineno + 2,
         "backend": "aot_eager",
@@ -337,7 +338,7 @@ def test_the_static_runtime_is_the_first_choice_only_where_it_wins(monkeypatch):
         (torch.ones(512, 512), {}),
         (small.double(), {}),
         (small.clone().requires_grad_(), {}),
-        (small, {"dynamic": True}),
+        (torch.ones(512, 512), {"dynamic": True}),
         (small, {"mode": "max-autotune"}),
         (small, {"options": {"inductor": "0:max_fusion_size=8"}}),
     ]:

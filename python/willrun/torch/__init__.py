@@ -7,6 +7,7 @@ from willrun.torch._report import (
     GraphRecord,
     Report,
     RuleWarning,
+    UnmatchedRule,
     clear_report,
     report,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "Report",
     "RuleWarning",
     "Static",
+    "UnmatchedRule",
     "build_wrappers",
     "clear_report",
     "report",

@@ -11,16 +11,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, cast
 
 import torch
-from torch._dynamo import eval_frame, exc
 
 from willrun import _core
-from willrun.torch._facts import Contents, Frame, compile_places
+from willrun.torch import _private
+from willrun.torch._facts import Contents, compile_places
+from willrun.torch._frames import Frame
 from willrun.torch._report import (
     Declined,
     FallbackWarning,
     GraphRecord,
     add_to_report,
     note_plan,
+    note_rules,
 )
 from willrun.torch._request import Request, read_rules
 from willrun.torch._static.backend import GraphRunner, UnsupportedGraph, static_backend, wants_exact
@@ -39,8 +41,9 @@ class _Backend:
     ) -> Compiled:
         request = traced_for.get() or Request(**arguments)
         request.check()
-        frame, contents = Frame.current(), Contents.of(graph, inputs)
-        rule, attempts, settings = request.rules().choose(
+        frame, contents = Frame.current(owner=request.owner), Contents.of(graph, inputs)
+        rules, source = request.rules(), frame.source(graph)
+        rule, attempts, settings = rules.choose(
             frame.id,
             frame.functions(),
             contents.operators,
@@ -55,8 +58,8 @@ class _Backend:
             ),
             lambda own: compile_places({**request.options, **request.patches, **own}),
         )
+        note_rules(rules.take_tried())
         settings = {**request.patches, **settings}
-        source = frame.source(graph)
         declined: list[Declined] = []
         chosen, start = None, time.perf_counter()
         token = traced_for.set(None)  # a backend may compile something of its own
@@ -64,7 +67,7 @@ class _Backend:
             chosen, compiled = _first_that_compiles(
                 attempts, graph, inputs, request, settings, declined
             )
-        except exc.RestartAnalysis:
+        except _private.RestartAnalysis:
             declined.clear()  # Dynamo traces the frame anew, and comes back
             raise
         finally:
@@ -73,9 +76,10 @@ class _Backend:
                 record = GraphRecord(
                     id=frame.id,
                     recompile=frame.recompile,
-                    function=_core.written_name(source[0]) if source else None,
-                    file=source[1] if source else None,
-                    line=source[2] if source else None,
+                    function=source.function if source else None,
+                    name=source.name if source else None,
+                    file=source.file if source else None,
+                    line=source.line if source else None,
                     backend=chosen,
                     rule=rule or None,
                     reason=_explain(f"The rule {rule}." if rule else "The default.", declined),
@@ -119,7 +123,7 @@ def _first_that_compiles(
         try:
             with _restored_on_failure(graph):
                 return name, _compile(name, graph, inputs, request, settings)
-        except exc.RestartAnalysis:
+        except _private.RestartAnalysis:
             raise
         except Exception as error:
             declined.append(Declined(name, _summary(error)))
@@ -127,7 +131,7 @@ def _first_that_compiles(
         return last, _compile(last, graph, inputs, request, settings)
     except Exception as error:
         declined.append(Declined(last, last_obstacle or _summary(error)))
-        if last_obstacle and not isinstance(error, (exc.RestartAnalysis, exc.SkipFrame)):
+        if last_obstacle and not isinstance(error, (_private.RestartAnalysis, _private.SkipFrame)):
             raise _core.Error(last_obstacle) from error
         raise
 
@@ -142,14 +146,14 @@ def _compile(
     if name == "willrun_static":
         return static_backend(graph, inputs, {"exact": wants_exact(request.options)})
     compiled: object
-    compiler = request.inductor() if name == "inductor" else torch._dynamo.lookup_backend(name)
-    eval_frame.cached_backends.setdefault(id(compiler), compiler)  # for torch._dynamo.reset()
+    compiler = request.inductor() if name == "inductor" else _private.lookup_backend(name)
+    _private.cached_backends.setdefault(id(compiler), compiler)  # for torch.compiler.reset()
     if name == "inductor":
         # Only what is passed this way reaches the backward graph, which is compiled later.
         compiler.config.update(settings)
         compiled = compiler(graph, inputs)
     elif settings:
-        with torch._inductor.config.patch(settings):
+        with _private.inductor_config.patch(settings):
             compiled = compiler(graph, inputs)
     else:
         compiled = compiler(graph, inputs)
@@ -163,8 +167,7 @@ def _restored_on_failure(module: torch.fx.GraphModule) -> Iterator[None]:
     """A backend that fails may have rewritten the graph halfway."""
     saved = copy.deepcopy(module.graph)
     for original, copied in zip(module.graph.nodes, saved.nodes, strict=True):
-        if hasattr(original, "_dynamo_source"):
-            copied._dynamo_source = original._dynamo_source
+        _private.copy_source(original, copied)
     try:
         yield
     except Exception:

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import re
 import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 import torch
-from torch._guards import CompileContext, TracingContext
-from torch.utils._pytree import tree_leaves
 
 from willrun import _core
+from willrun.torch import _private
 
 _PYTHON_OPERATORS = {
     "truediv": "div",
@@ -27,50 +24,6 @@ _PYTHON_OPERATORS = {
     "isub": "sub",
     "imul": "mul",
 }
-
-
-@dataclass(frozen=True)
-class Frame:
-    id: int | None
-    recompile: int | None
-    codes: tuple[CodeType, ...]  # the frame's own, then those that were inlined
-
-    @staticmethod
-    def current(code: CodeType | None = None) -> Frame:
-        """Before tracing, only the frame's own code is known, and must be given."""
-        compile_id = CompileContext.current_compile_id()
-        codes = (code,) if code else tuple(dict.fromkeys(TracingContext.get_traced_code() or ()))
-        if compile_id is None:
-            return Frame(None, None, codes)
-        return Frame(compile_id.frame_id, compile_id.frame_compile_id, codes)
-
-    def functions(self) -> list[tuple[bytes, bytes]]:
-        return [
-            (os.fsencode(name), os.fsencode(code.co_filename))
-            for code in self.codes
-            for name in {code.co_name, getattr(code, "co_qualname", code.co_name)}
-        ]
-
-    def source(self, graph: torch.fx.GraphModule) -> tuple[str, str, int] | None:
-        """The function, file and line; for Dynamo's own wrapper, those of what it wraps."""
-        if not self.codes:
-            return None
-        own = self.codes[0]
-        places = [(own.co_name, own.co_filename, own.co_firstlineno)]
-        if Path(own.co_filename).name == "external_utils.py":
-            traces = "".join(node.meta.get("stack_trace") or "" for node in graph.graph.nodes)
-            frames = re.findall(r'File "(.*)", line (\d+), in (\S+)', traces)
-            # A module of PyTorch's own leaves no stack trace.
-            places[:0] = [
-                (code.co_name, code.co_filename, code.co_firstlineno)
-                for code in self.codes
-                if code.co_name == "forward"
-            ]
-            places[:0] = [
-                (name, file, int(line)) for file, line, name in frames if file != own.co_filename
-            ]
-        pytorch = str(Path(torch.__file__).parent) + os.sep
-        return next((each for each in places if not each[1].startswith(pytorch)), places[0])
 
 
 @dataclass(frozen=True)
@@ -98,9 +51,7 @@ class Contents:
 
 
 def compile_places(settings: dict[str, Any]) -> _core.CompilePlaces:
-    from torch._inductor import config
-
-    compilers = settings.get("cpp.cxx", config.cpp.cxx)
+    compilers = settings.get("cpp.cxx", _private.inductor_config.cpp.cxx)
     if not isinstance(compilers, (list, tuple)):
         compilers = [compilers]
     triton = importlib.util.find_spec("triton")
@@ -114,8 +65,8 @@ def compile_places(settings: dict[str, Any]) -> _core.CompilePlaces:
 
 def known_names(kind: str) -> list[str]:
     if kind == "backends":
-        return [*torch._dynamo.list_backends(exclude_tags=()), "willrun", "willrun_static"]
-    return list(importlib.import_module(f"torch._{kind}.config")._config)
+        return [*_private.list_backends(exclude_tags=()), "willrun", "willrun_static"]
+    return _private.setting_names(kind)
 
 
 def _all_nodes(graph: torch.fx.GraphModule) -> Iterator[torch.fx.Node]:
@@ -126,14 +77,30 @@ def _all_nodes(graph: torch.fx.GraphModule) -> Iterator[torch.fx.Node]:
 
 
 def _largest_result(nodes: list[torch.fx.Node]) -> int | None:
-    """In elements. None where shapes vary, or where the graph holds other graphs."""
-    if any(isinstance(node.target, torch._ops.HigherOrderOperator) for node in nodes):
+    """In elements, for the shapes of the traced call.
+
+    None where the graph holds other graphs, or where more than its inputs' shapes varies: the
+    static runtime would need a plan for each value of a number.
+    """
+    if any(isinstance(node.target, _private.HigherOrderOperator) for node in nodes):
         return None
-    if any(isinstance(_value(node), (torch.SymInt, torch.SymFloat)) for node in nodes):
-        return None
+    inputs = _tensors([_value(node) for node in nodes if node.op == "placeholder"])
+    sizes = [size for each in inputs for size in _layout(each)]
+    of_shapes = {symbol for size in sizes for symbol in _private.symbols_of(size)}
+    for value in map(_value, nodes):
+        if isinstance(value, torch.SymFloat):
+            return None
+        if isinstance(value, torch.SymInt) and not _private.symbols_of(value) <= of_shapes:
+            return None
     results = _tensors([_value(node) for node in nodes if node.op.startswith("call_")])
-    sizes = [each.numel() for each in results if not each._is_view()]
-    return max(sizes) if sizes and all(type(each) is int for each in sizes) else None
+    counts = [_private.traced_size(each.numel()) for each in results if not _private.is_view(each)]
+    return None if None in counts else max(filter(None, counts), default=0 if counts else None)
+
+
+def _layout(tensor: torch.Tensor) -> list[Any]:
+    if tensor.layout != torch.strided:
+        return list(tensor.shape)
+    return [*tensor.shape, *tensor.stride(), tensor.storage_offset()]
 
 
 def _value(node: torch.fx.Node) -> Any:
@@ -141,13 +108,13 @@ def _value(node: torch.fx.Node) -> Any:
 
 
 def _tensors(values: Any) -> list[torch.Tensor]:
-    return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
+    return [each for each in _private.tree_leaves(values) if isinstance(each, torch.Tensor)]
 
 
 def _operator_names(node: torch.fx.Node) -> set[str]:
     if node.op not in ("call_function", "call_method"):
         return set()
-    is_named = isinstance(node.target, (str, torch._ops.OpOverload, torch._ops.OpOverloadPacket))
+    is_named = isinstance(node.target, (str, _private.OpOverload, _private.OpOverloadPacket))
     name = str(node.target) if is_named else getattr(node.target, "__name__", "")
     return {name, _PYTHON_OPERATORS.get(name, name)}
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,15 @@ class Declined:
 
 
 @dataclass(frozen=True)
+class UnmatchedRule:
+    source: str  # the option or variable
+    rule: str
+
+    def __str__(self) -> str:
+        return _printable(f'The rule "{self.rule}" of {self.source} matched no graph.')
+
+
+@dataclass(frozen=True)
 class GraphRecord:
     id: int | None
     recompile: int | None  # 0 for a frame's first graph
@@ -46,11 +56,13 @@ class GraphRecord:
     # The static runtime fills these when it plans, which is in the graph's first call.
     operators: dict[str, dict[str, int]] = field(default_factory=dict)
     eager_reasons: list[str] = field(default_factory=list)
+    name: str | None = None  # the function with its class: "Block.forward"
 
 
 @dataclass(frozen=True)
 class Report:
     _graphs: tuple[GraphRecord, ...]
+    unmatched_rules: tuple[UnmatchedRule, ...] = ()
 
     def __iter__(self) -> Iterator[GraphRecord]:
         return iter(self._graphs)
@@ -62,14 +74,19 @@ class Report:
         return self._graphs[index]
 
     def to_json(self) -> str:
-        return json.dumps({"format": 1, "graphs": [asdict(each) for each in self]}, indent=2)
+        document = {
+            "format": 1,
+            "graphs": [asdict(each) for each in self],
+            "unmatched_rules": [asdict(each) for each in self.unmatched_rules],
+        }
+        return json.dumps(document, indent=2)
 
     def __str__(self) -> str:
         rows = [("graph", "function", "backend", "seconds", "why")]
         rows += [
             (
                 "-" if each.id is None else f"{each.id}/{each.recompile}",
-                f"{each.function} ({each.file}:{each.line})" if each.function else "-",
+                f"{each.name} ({each.file}:{each.line})" if each.name else "-",
                 each.backend or "none",
                 f"{each.compile_seconds:.2f}",
                 " ".join([each.reason, *_how_it_runs(each)]),
@@ -78,7 +95,8 @@ class Report:
         ]
         cells = [[_printable(cell) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        return "\n".join([*lines, *map(str, self.unmatched_rules)])
 
 
 def _how_it_runs(record: GraphRecord) -> Iterator[str]:
@@ -89,15 +107,32 @@ def _how_it_runs(record: GraphRecord) -> Iterator[str]:
 
 
 _records: list[GraphRecord] = []
+_has_matched: dict[tuple[str, str], bool] = {}  # by a rule's source and text
 
 
 def report() -> Report:
     """Every graph that the willrun backend has been given, in order."""
-    return Report(tuple(_records))
+    unmatched = [UnmatchedRule(*rule) for rule, has in _has_matched.copy().items() if not has]
+    return Report(tuple(_records), tuple(unmatched))
 
 
 def clear_report() -> None:
     _records.clear()
+    _has_matched.clear()
+
+
+def note_rules(tried: Iterable[tuple[str, str, bool]]) -> None:
+    for source, text, matches in tried:
+        _has_matched[source, text] = matches or _has_matched.get((source, text), False)
+
+
+@atexit.register
+def _warn_of_unmatched_rules() -> None:
+    """Until the program ends, a graph for the rule may still come."""
+    if _has_matched:
+        _publish()  # a frame without a graph may have been the last
+    for each in report().unmatched_rules:
+        warnings.warn_explicit(f"willrun: {each}", RuleWarning, "at exit", 0, module=__name__)
 
 
 def add_to_report(record: GraphRecord) -> None:

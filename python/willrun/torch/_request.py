@@ -8,9 +8,8 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-
 from willrun import _core
+from willrun.torch import _private
 from willrun.torch._facts import known_names
 from willrun.torch._report import RuleWarning
 from willrun.torch._static.backend import wants_exact
@@ -26,6 +25,7 @@ class Request:
     dynamic: bool | None = None
     dynamo: dict[str, Any] = field(default_factory=dict)  # under which the frame was traced
     patches: dict[str, Any] = field(default_factory=dict)  # from PyTorch's Inductor variable
+    owner: str | None = None  # the class of the module that the frame runs
 
     def rules(self) -> _core.Rules:
         texts = []
@@ -41,7 +41,7 @@ class Request:
     def inductor(self) -> Any:
         """PyTorch's own wrapper, which expands the mode and checks the options."""
         options = self.inductor_options()
-        return torch._TorchCompileInductorWrapper(self.mode, options, self.dynamic, self.name)
+        return _private.InductorWrapper(self.mode, options, self.dynamic, self.name)
 
     def inductor_options(self) -> dict[str, Any]:
         return {key: value for key, value in self.options.items() if key not in _OWN_OPTIONS}

@@ -9,12 +9,10 @@ from dataclasses import replace
 from types import CodeType
 from typing import Any
 
-import torch
-from torch._dynamo import convert_frame, exc, graph_id_filter
-from torch._guards import CompileContext
-
 from willrun import _core
-from willrun.torch._facts import Frame
+from willrun.torch import _private
+from willrun.torch._frames import Frame, owner_of
+from willrun.torch._report import note_rules
 from willrun.torch._request import Request
 
 traced_for: ContextVar[Request | None] = ContextVar("willrun_request", default=None)
@@ -22,46 +20,48 @@ traced_for: ContextVar[Request | None] = ContextVar("willrun_request", default=N
 
 def _request_behind(compiler: Any, backend: object) -> Request | None:
     """What the program asked of torch.compile, if this frame is on its way to this backend."""
-    while hasattr(compiler, "_torchdynamo_orig_backend"):
-        compiler = compiler._torchdynamo_orig_backend
+    compiler = _private.innermost_backend(compiler)
     is_named = getattr(compiler, "compiler_fn", compiler) is backend
-    override = graph_id_filter.get_backend_override_for_compile_id(
-        CompileContext.current_compile_id(), torch._dynamo.config.debug_backend_override
+    override = _private.backend_override(
+        _private.current_compile_id(), _private.dynamo_config.debug_backend_override
     )
     if not (is_named if override is None else override is backend):
         return None
     dynamic = getattr(compiler, "dynamic", None)
-    if isinstance(compiler, torch._TorchCompileInductorWrapper):
+    if isinstance(compiler, _private.InductorWrapper):
         return Request(options=compiler.config, name=compiler.name, dynamic=dynamic)
     return Request(**(getattr(compiler, "kwargs", {}) if is_named else {}), dynamic=dynamic)
 
 
 def wrap_tracing(backend: object) -> None:
-    compile_frame = convert_frame.compile_frame
+    compile_frame = _private.convert_frame.compile_frame
 
     @functools.wraps(compile_frame)
     def with_settings(code: CodeType, *arguments: Any, **keywords: Any) -> Any:
         request = _request_behind(keywords.get("compiler_fn") or arguments[4], backend)
         settings = {}
         if request is not None:
-            frame = Frame.current(code)
+            owner = owner_of(code, keywords["locals"] if "locals" in keywords else arguments[1])
+            frame = Frame.current(code, owner)
             try:
-                settings = request.rules().dynamo_settings(frame.id, frame.functions())
+                rules = request.rules()
+                settings = rules.dynamo_settings(frame.id, frame.functions())
             except _core.Error as error:
                 # Dynamo would report any other kind as a fault of its own.
-                raise exc.BackendCompilerFailed(backend, error, None) from None
-            patches = graph_id_filter.get_inductor_config_override_for_compile_id(
-                CompileContext.current_compile_id(),
-                torch._dynamo.config.debug_inductor_config_override,
+                raise _private.BackendCompilerFailed(backend, error, None) from None
+            note_rules(rules.take_tried())
+            patches = _private.inductor_override(
+                _private.current_compile_id(),
+                _private.dynamo_config.debug_inductor_config_override,
             )
-            request = replace(request, dynamo=settings, patches=patches or {})
+            request = replace(request, dynamo=settings, patches=patches or {}, owner=owner)
             if patches:  # PyTorch would pass them in a way that its own wrapper refuses
                 settings = {**settings, "debug_inductor_config_override": ""}
         token = traced_for.set(request)
         try:
-            with torch._dynamo.config.patch(settings) if settings else contextlib.nullcontext():
+            with _private.dynamo_config.patch(settings) if settings else contextlib.nullcontext():
                 return compile_frame(code, *arguments, **keywords)
         finally:
             traced_for.reset(token)
 
-    convert_frame.compile_frame = with_settings
+    _private.convert_frame.compile_frame = with_settings
