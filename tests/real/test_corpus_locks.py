@@ -22,7 +22,7 @@ SAMPLE = [
 
 @pytest.fixture(scope="module")
 def oracle():
-    with open_oracle(CORPUS, keep=True) as opened:
+    with open_oracle(CORPUS, keep=False) as opened:
         yield opened
 
 
@@ -40,11 +40,8 @@ def test_a_lock_gets_the_answers_of_its_install(name, lock_format, verdicts, ora
 
 def test_the_comparison_notices_an_install_that_is_not_the_lock_s(oracle):
     trial = trial_of("tinygrad", "pylock.toml", oracle)
-    try:
-        assert trial.run(PROGRAM.resolve()).differences == []
-        for folder in trial.folder.glob(".venv/lib/*/site-packages/tinygrad*"):
-            shutil.rmtree(folder)
-        differences = trial.run(PROGRAM.resolve()).differences
-    finally:
-        trial.remove()
+    assert trial.run(PROGRAM.resolve()).differences == []
+    for folder in trial.folder.glob(".venv/lib/*/site-packages/tinygrad*"):
+        shutil.rmtree(folder)
+    differences = trial.run(PROGRAM.resolve()).differences
     assert any(each.startswith("the lock has tinygrad") for each in differences)
