@@ -1,6 +1,8 @@
 #include "wheel_targets.h"
 
+#include <algorithm>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -75,10 +77,11 @@ void install_and_judge(SiteWheel wheel, const std::string& os) {
 std::vector<std::string> parts_of(const WheelFacts& facts) {
   constexpr size_t kRowSize = 20;
   const std::string& index = facts.entry().index;
-  // The table ends the index, and starts with its number of rows. No field of a row is that small.
-  uint32_t count = 1;
-  while (Bytes(index).u32(index.size() - 4 - (count * kRowSize)) != count) ++count;
-  const size_t table = index.size() - (count * kRowSize);
+  const WheelOutline& outline = facts.outline();
+  size_t table = 1 + 4 + outline.info_folder.size() + 4 + (5 * BlockItem::kCodedSize) + 4;
+  for (const std::string& top : outline.tops) table += 4 + top.size();
+  const uint32_t count = Bytes(index).u32(table - 4);
+  if (table + (count * kRowSize) != index.size()) throw std::logic_error("the index has changed");
   std::vector<std::string> parts = {index.substr(0, table - 4)};
   for (uint32_t block = 0; block < count; ++block) {
     const uint32_t size = Bytes(index).u32(table + ((block + 1) * kRowSize) - 4);

@@ -1,6 +1,7 @@
 """What is kept of wheels gives the answers of the environment that uv really installs from them."""
 
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from support import formats as f
 from support.cpu_code import AVX2, at_load
 from support.environments import MODULE, rocblas
+from support.index import Index
 from support.linked import link
 from support.program import run, run_json
 from support.projects import PYTHON
@@ -194,6 +196,29 @@ def test_a_source_may_test_the_cpu(lock, tmp_path, guard, crashes):
 def test_a_compiler_without_a_suffix_is_read(lock):
     files = {"jit/__init__.py": "", "jit/bin/ptxas": ptxas("12.4"), "jit/go": Executable(b"#!sh")}
     assert compare(lock.add("jit", "1", files))[0] == "runs runs fails fails fails"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_native"),
+    [
+        ("ptxas", ptxas("12.4"), True),
+        ("tool", Executable(f.elf(type=2) + bytes(100_000)), True),
+        ("tool", Executable(b"#!/bin/sh\n"), False),
+        ("nvcc.profile", b"TOP = ..", False),
+        ("LICENSE", bytes(100_000), False),
+    ],
+    ids=["a compiler", "a program", "a script", "a setting", "a long text"],
+)
+def test_only_a_wheel_with_a_binary_is_fetched_whole(lock, name, content, is_native):
+    files = {"k/data.bin": random.Random(0).randbytes(1 << 20), f"k/bin/{name}": content}
+    (wheel,) = lock.add("k", "1", files).wheels
+    with Index(wheel.parent) as index:
+        text = lock.path.read_text()
+        lock.path.write_text(
+            text.replace(f'path = "{wheel.name}"', f'url = "{index.url_of(wheel)}"')
+        )
+        assert not run_json("check", lock, "--on", "sm_80", "--download")["errors"]
+        assert (index.bytes_sent() >= wheel.stat().st_size) == is_native
 
 
 def test_bindings_are_read_as_text(lock):
