@@ -106,6 +106,14 @@ bool is_held(const std::string& name, const PythonEnvironment* environment) {
          });
 }
 
+/// Another release of that one will bring its own.
+bool comes_with_another(const Finding& finding, const std::vector<Finding*>& others) {
+  return finding.origin && std::ranges::any_of(others, [&](const Finding* other) {
+           return other->package != finding.package &&
+                  contains(finding.origin->chain, other->package);
+         });
+}
+
 bool installs_another(const Finding& finding) {
   return std::ranges::any_of(finding.fixes,
                              [](const Fix& fix) { return fix.find<Install>() != nullptr; });
@@ -117,13 +125,15 @@ void offer_other_releases(Result& result, const InstallPlan& plan,
                           const PythonEnvironment* environment, const Catalog& catalog) {
   for (const std::string_view direction : {"<", ">"}) {
     std::vector<Finding*> cured;
-    Install install;
     for (Finding& finding : result.findings) {
-      const LockedPackage* package = locked_package(plan, finding.package);
-      if (package == nullptr || installs_another(finding) ||
-          curing_direction(finding, result, catalog) != direction)
-        continue;
-      cured.push_back(&finding);
+      if (finding.origin && !finding.package.empty() && !installs_another(finding) &&
+          curing_direction(finding, result, catalog) == direction)
+        cured.push_back(&finding);
+    }
+    Install install;
+    for (const Finding* finding : cured) {
+      const LockedPackage* package = locked_package(plan, finding->package);
+      if (package == nullptr || comes_with_another(*finding, cured)) continue;
       const std::string bound =
           formatted("{}{}{}", package->name, direction, public_version(package->version));
       if (package->is_from_index && PackageVersion::parse(package->version) &&

@@ -41,11 +41,11 @@ bool is_driver_symbol(std::string_view name) {
   });
 }
 
-/// The C and C++ runtimes have no name in camel case, such as ncclCommInit, and none in a namespace
-/// or class that does not start with two underscores, other than std. zlib's few are told by name.
+/// The C and C++ runtimes have no name in camel case, such as ncclCommInit, and their C++ names are
+/// in std or start with two underscores. zlib's few are told by name.
 bool may_be_base_symbol(std::string_view name) {
-  if (consume_prefix(name, "_ZN")) {
-    consume_prefix(name, "K");
+  if (consume_prefix(name, "_Z")) {
+    if (consume_prefix(name, "N")) consume_prefix(name, "K");
     const size_t letters = std::min(name.find_first_not_of("0123456789"), name.size());
     return letters == 0 || name.substr(letters).starts_with("__");
   }

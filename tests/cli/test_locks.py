@@ -204,6 +204,7 @@ def test_the_system_is_that_of_os(project, tmp_path):
     [
         ("namespace lib { int newer(); }", "lib::newer()", "fails"),
         ('extern "C" int ncclCommShrink();', "ncclCommShrink()", "fails"),
+        ("int plain(int);", "plain(1)", "fails"),
         ("#include <string>", "std::to_string(1).size()", "runs"),
     ],
 )

@@ -63,13 +63,13 @@ std::optional<Finding> refusal_of_wheels(const LockedPackage& package, const Hos
 
 Finding lack_of_wheel(const LockedPackage& package, const HostInfo& host) {
   const std::optional<Finding> nearest = refusal_of_wheels(package, host);
-  Finding finding = make_finding(
-      nearest ? nearest->code : Code::WrongPlatform, Effect::Fails, "",
-      formatted("{} {} has no wheel {}", package.name, package.version,
-                nearest ? "that installs here. At best, " + nearest->message
-                        : "for " + describe_planned_host(host)),
-      {{formatted("Use a release of {} that has a wheel for {}, and make the lock again",
-                  package.name, describe_planned_host(host))}});
+  Finding finding =
+      make_finding(nearest ? nearest->code : Code::WrongPlatform, Effect::Fails, "",
+                   formatted("{} {} has no wheel {}", package.name, package.version,
+                             nearest ? "that installs here. At best, " + nearest->message
+                                     : "for " + describe_planned_host(host)),
+                   {{formatted("Use releases that have wheels for {}, and make the lock again",
+                               describe_planned_host(host))}});
   if (finding.code == Code::SystemTooOld)
     finding.fixes.push_back({"Or run it on a newer system, or in a container with one"});
   finding.package = package.name;
@@ -179,7 +179,8 @@ void add_source_packages(Result& result, const LockContents& lock, const HostInf
   for (const LockedPackage& package : lock.planned.plan.packages) {
     const Package* record = lock.environment ? lock.environment->find(package.name) : nullptr;
     if (package.wheel || record == nullptr || record->standing == Standing::Out) continue;
-    const bool may_bring_any = has_no_gpu_package && contains(lock.left_out, package.name);
+    const bool may_bring_any =
+        has_no_gpu_package && package.is_direct && contains(lock.left_out, package.name);
     const bool matters = result.device && (may_bring_any || may_matter_for_gpus(package, catalog));
     if (matters) {
       result.packages.push_back({package.name, package.version, Verdict::Unknown,
