@@ -8,26 +8,32 @@ namespace {
 
 /// As powers of two, from `bench/run crossover`.
 struct Limits {
+  const char* name;
   int avx512;
   int avx2;
   int two_threads;
 };
 constexpr int kAny = 50;
 constexpr auto kLimits = std::to_array<Limits>({
-    {19, 19, 16},      // Elementwise
-    {15, 15, 14},      // Transcendental
-    {kAny, kAny, 22},  // Pool
-    {kAny, kAny, 19},  // Linear
-    {19, 19, 18},      // Gemm
-    {25, 25, 19},      // Attention
-    {27, 25, 24},      // Convolution
-    {20, 20, 20},      // Pointwise
-    {22, 21, 21},      // Depthwise
+    {"serial", 19, 19, 16},
+    {"elementwise", 19, 19, 16},
+    {"transcendental", 15, 15, 14},
+    {"pool", kAny, kAny, 22},
+    {"linear", kAny, kAny, 19},
+    {"gemm", 19, 19, 18},
+    {"attention", 25, 25, 19},
+    {"convolution", 27, 25, 24},
+    {"pointwise", 20, 20, 20},
+    {"grouped", 22, 21, 21},
+    {"depthwise", 19, 18, 18},
+    {"lstm", 20, 20, 20},
 });
 /// Narrower vectors were not measured, so they only take what is mostly ATen's overhead.
 constexpr int kBaseline = 16;
 
 }  // namespace
+
+const char* name_of(Family family) { return kLimits.at(static_cast<size_t>(family)).name; }
 
 int64_t most_work(Family family, int64_t threads, int64_t lanes) {
   const Limits& limits = kLimits.at(static_cast<size_t>(family));

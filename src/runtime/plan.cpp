@@ -1,10 +1,11 @@
 // The planner turns a recorded graph into steps that can be replayed with almost no decisions left.
-// Every shape is known, so it works in four passes:
+// Every shape is known, so it works in five passes:
 //
 //  1. Lowering gives each node kernels of ours, or leaves it as a call to PyTorch.
 //  2. Fusion joins neighbouring elementwise steps.
-//  3. Constant folding moves each step that depends on no input into a prelude, which runs once.
-//  4. Memory planning chooses each buffer's storage.
+//  3. Blocking divides large kernels, for the cache and for threads.
+//  4. Constant folding moves each step that depends on no input into a prelude, which runs once.
+//  5. Memory planning chooses each buffer's storage.
 //
 // A buffer can lie in the arena only if we choose where it is written, which needs a kernel or an
 // out variant, and if nothing outside the plan sees it. So outputs, and whatever a custom operator
@@ -16,8 +17,10 @@
 
 #include "base/collections.h"
 #include "runtime/arena.h"
+#include "runtime/blocking.h"
 #include "runtime/fusion.h"
 #include "runtime/lowering/lowering.h"
+#include "runtime/threads.h"
 
 namespace willrun::runtime {
 namespace {
@@ -109,7 +112,7 @@ void place_buffers(Plan& plan) {
   for (auto* list : {&plan.prelude, &plan.steps}) {
     for (Step& step : *list) {
       order.push_back(&step);
-      if (step.kernel) scratch = std::max(scratch, scratch_for(*step.kernel));
+      if (step.kernel) scratch = std::max(scratch, scratch_for(*step.kernel) * step.threads);
     }
   }
   const auto lifetimes = find_lifetimes(graph, order);
@@ -151,6 +154,10 @@ Plan make_plan(Graph graph, const PlanOptions& options) {
   for (size_t node = 0; node < graph.nodes.size(); ++node)
     append(steps, lower(graph, node, options));
   steps = fuse(graph, std::move(steps));
+  if (options.kernels != nullptr) {
+    const int64_t threads = has_threads() ? options.threads : 1;
+    for (Step& step : steps) divide_into_blocks(step, threads, options.kernels->lanes);
+  }
   const std::vector<bool> folded = find_constant_steps(graph, steps);
   Plan plan{std::move(graph), options.kernels};
   for (size_t i = 0; i < steps.size(); ++i)

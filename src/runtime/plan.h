@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
+#include "runtime/crossover.h"
 #include "runtime/graph.h"
 #include "runtime/kernels/kernels.h"
 
@@ -31,6 +33,7 @@ struct Step {
   int64_t work = 0;               // multiplications or elements
   std::vector<size_t> allocate;   // the buffers to allocate before it runs
   std::vector<size_t> release;    // and those to release after it
+  int64_t threads = 1;            // that share the kernel's blocks
 
   [[nodiscard]] bool is_call() const { return !kernel && chain.empty(); }
 };
@@ -46,7 +49,9 @@ enum class Storage : uint8_t {
 
 struct PlanOptions {
   const KernelTable* kernels = nullptr;  // null leaves everything to ATen
-  int64_t threads = 1;                   // ATen's thread count; 0 takes our kernels at any size
+  int64_t threads = 1;                   // ATen's thread count
+  /// Whether our kernels take the operators of a family that are past its crossover.
+  std::function<bool(Family)> takes_large = [](Family) { return false; };
 };
 
 struct Plan {

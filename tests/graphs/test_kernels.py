@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from support.program import ROOT
-from support.runtimes import always_on_kernels, ways
+from support.runtimes import always_on_kernels, assert_like_eager, ways
 from willrun import _core
 
 pytestmark = pytest.mark.filterwarnings("error::willrun.torch.FallbackWarning")
@@ -307,6 +307,135 @@ def test_convolution():
         return lambda x: convolve(x, weight, bias, steps, padding, dilation, groups), x
 
     sweep(case, SUMS, 150, 0.8, [math.nan])
+
+
+def test_depthwise_convolution():
+    def case(draw):
+        sides, channels = draw.choice([1, 2, 2, 2]), draw.size(9)
+        window = [draw.choice([1, 2, 3, 3, 5, 7]) for _ in range(sides)]
+        steps, dilation = ([draw.choice([1, 1, 2, 3]) for _ in window] for _ in range(2))
+        padding = [draw.randint(0, 3) for _ in window]
+        image = [(n - 1) * gap + draw.size(40) for n, gap in zip(window, dilation, strict=True)]
+        weight = draw.tensor(channels * draw.choice([1, 1, 3]), 1, *window, plain=True)
+        weight /= weight[0].numel() ** 0.5
+        bias = draw.choice([None, torch.randn(len(weight))])
+        convolve = F.conv1d if sides == 1 else F.conv2d
+        x = draw.tensor(draw.size(3), channels, *image, plain=True)
+        return lambda x: convolve(x, weight, bias, steps, padding, dilation, channels), x
+
+    sweep(case, SUMS, 80, 0.9, [math.nan, math.inf])
+
+
+def test_pointwise_convolution():
+    def case(draw):
+        x = draw.tensor(draw.size(3), draw.size(), draw.size(12), draw.size(12), plain=True)
+        weight = draw.tensor(draw.size(), x.shape[1], 1, 1, plain=True).div_(x.shape[1] ** 0.5)
+        bias = draw.choice([None, torch.randn(len(weight))])
+        activate = draw.choice([torch.relu, torch.clone])
+        return lambda x: activate(F.conv2d(x, weight, bias)), x
+
+    sweep(case, SUMS, 40, 0.9, [math.nan])
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_lstm(freeze):
+    for seed in range(25):
+        draw = Draw(seed)
+        torch.manual_seed(seed)
+        flags = {name: draw.random() < 0.5 for name in ("bias", "batch_first", "bidirectional")}
+        model = torch.nn.LSTM(draw.size(), draw.size(), draw.randint(1, 3), **flags).eval()
+        steps, batch = draw.size(12), draw.size(14)
+        x = draw.tensor(
+            *((batch, steps) if model.batch_first else (steps, batch)), model.input_size
+        )
+        if seed % 3 == 0:
+            x[0, 0, 0] = math.nan
+        shape = (model.num_layers * (1 + model.bidirectional), batch, model.hidden_size)
+        states = draw.choice([None, tuple(draw.tensor(*shape, plain=True) for _ in "hc")])
+        fast = always_on_kernels(model, freeze)
+        with torch.no_grad():
+            assert_like_eager(fast(x, states), model(x, states), exact=False)
+        assert fast.operators["lstm.input"] == {"kernel": 1}
+
+
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_an_lstm_with_a_projection_is_left_to_aten():
+    model, x = torch.nn.LSTM(5, 9, proj_size=4).eval(), torch.randn(3, 2, 5)
+    fast = always_on_kernels(model)
+    with torch.no_grad():
+        assert_like_eager(fast(x), model(x), exact=False)
+    assert fast.operators["lstm.input"] == {"call": 1}
+
+
+def large_product(draw):
+    rows, depth, columns = draw.choice(
+        [
+            (1, 700, 900),
+            (3, 300, 1300),
+            (20, 200, 500),
+            (420, 700, 30),
+            (30, 700, 420),
+            (99, 99, 199),
+        ]
+    )
+    rows, columns = rows + draw.randrange(min(rows, 20)), columns + draw.randrange(20)
+    batch = draw.choice([[], [], [3]])
+    left, right = draw.tensor(*batch, rows, depth), draw.tensor(*batch, depth, columns)
+    multiply = torch.baddbmm if batch else torch.addmm
+    activate = draw.choice([torch.relu, torch.clone])
+    bias = draw.tensor(*draw.choice([[columns], [rows, 1], [rows, columns]]), plain=True)
+    return lambda x: activate(multiply(bias, x, right)), left.div_(depth**0.5)
+
+
+def large_attention(draw):
+    heads, queries, keys = draw.size(3), draw.randint(100, 350), draw.randint(200, 370)
+    q, k, v = (draw.tensor(1, heads, n, 9, plain=True) for n in (queries, keys, keys))
+    kept = torch.rand(queries, keys) < 0.7
+    options = draw.choice([{"is_causal": True}, {"attn_mask": kept}, {"attn_mask": kept.log()}])
+    return lambda *given: F.scaled_dot_product_attention(*given, **options), q, k, v
+
+
+def large_convolution(draw):
+    inward, outward, side, groups = draw.choice(
+        [(8, 20, 50, 1), (90, 8, 56, 1), (60, 200, 6, 1), (16, 24, 60, 2), (40, 40, 50, 40)]
+    )
+    x = draw.tensor(draw.size(2), inward, side + draw.size(3), side + draw.size(3), plain=True)
+    weight = draw.tensor(outward, inward // groups, 3, 3, plain=True)
+    weight /= weight[0].numel() ** 0.5
+    options = (torch.randn(outward), draw.size(2), draw.randint(1, 3), draw.size(2), groups)
+    return lambda x: F.conv2d(x, weight, *options), x
+
+
+def large_rows(draw):
+    shape = (3, draw.randint(20, 30), draw.randint(30, 40), draw.randint(80, 99))
+    x, plain = draw.tensor(*shape), draw.tensor(*shape, plain=True)
+    return draw.choice(
+        [
+            (lambda x, y: (x * y).tanh_() + y, x, draw.broadcast_to(shape)),
+            (lambda x: F.layer_norm(x, shape[-1:]).softmax(-1), plain),
+            (lambda x: F.max_pool2d(x, 3, 2, 1), plain),
+        ]
+    )
+
+
+@pytest.mark.parametrize("case", [large_product, large_attention, large_convolution, large_rows])
+def test_blocks_give_the_same_on_any_number_of_threads(case):
+    threads = torch.get_num_threads()
+    try:
+        for seed in range(30 if case is large_product else 12):
+            freeze = seed % 2 == 0
+            draw = Draw(seed)
+            torch.manual_seed(seed)
+            function, *inputs = case(draw)
+            torch.set_num_threads(1)
+            alone, expected, is_ours = run(function, *inputs, freeze=freeze)
+            assert is_ours, seed
+            torch.testing.assert_close(alone, expected, **SUMS)
+            torch.set_num_threads(draw.choice([2, 3, 5]))
+            shared = always_on_kernels(function, freeze)(*inputs)
+            assert torch.equal(shared, alone), seed
+    finally:
+        torch.set_num_threads(threads)
 
 
 def test_pooling():

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "python/static/runner.h"
 #include "python/texts.h"
+#include "runtime/threads.h"
 
 namespace willrun::python {
 namespace {
@@ -88,11 +89,14 @@ void bind_static_runtime(nb::module_& module) {
       .def(
           "__init__",
           [](Program* self, nb::handle trace, const std::optional<std::string>& widest,
-             int64_t threads) {
+             int64_t threads, nb::handle takes_large) {
+            const auto ask = [&](runtime::Family family) {
+              return nb::cast<bool>(takes_large(runtime::name_of(family)));
+            };
             new (self) Program(
-                trace, {widest ? &runtime::choose_kernel_table(*widest) : nullptr, threads});
+                trace, {widest ? &runtime::choose_kernel_table(*widest) : nullptr, threads, ask});
           },
-          nb::arg("trace"), nb::arg("widest").none(), nb::arg("threads"))
+          nb::arg("trace"), nb::arg("widest").none(), nb::arg("threads"), nb::arg("takes_large"))
       .def("ways", &Program::ways);
   module.def("use_torch", TorchApi::load);
   module.def("dtype_code", [](nb::handle tensor) -> std::optional<int64_t> {
@@ -106,6 +110,7 @@ void bind_static_runtime(nb::module_& module) {
       names.emplace_back(table->name);
     return names;
   });
+  module.def("has_threads", runtime::has_threads);
   module.def("out_variants", out_variants);
   module.def("write_wrappers",
              [](const nb::bytes& yaml, const nb::bytes& folder) { operators_of(yaml, folder); });

@@ -15,6 +15,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "runtime/threads.h"
 
 namespace willrun::python {
 namespace {
@@ -123,7 +124,12 @@ const runtime::Step* Executor::launch_kernels(const Program::Stage& stage) const
     for (size_t i = 0; i < count; ++i, ++address)
       operands[i] = frame_.bases[address->buffer] + address->bytes;
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only kernels are launched
-    if (!plan_.kernels->run(*step->kernel, memory)) return step;
+    const runtime::Kernel& kernel = *step->kernel;
+    if (step->threads > 1) {
+      runtime::run_on_threads(*plan_.kernels, kernel, memory, step->threads);
+    } else if (!plan_.kernels->run(kernel, memory)) {
+      return step;
+    }
   }
   return nullptr;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "runtime/threads.h"
 
 namespace willrun::python {
 namespace {
@@ -55,6 +56,7 @@ void TorchApi::load(nb::handle hooks) {
                                     {&api.set_grad_enabled, "set_grad_enabled"},
                                     {&api.kind_of, "kind_of"}})
     *field = hooks.attr(name);
+  runtime::use_threads_of(nb::bytes(hooks.attr("LIBRARY")).c_str());
   api.settings.clear();
   for (const nb::handle setting : hooks.attr("SETTINGS"))
     api.settings.push_back(nb::borrow(setting));

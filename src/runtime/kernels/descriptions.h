@@ -130,6 +130,8 @@ struct Gemm {
   bool has_bias = false;
   Strides bias;                              // its column stride is 0 or 1
   Function activation = Function::Identity;  // only with a contiguous out
+  int64_t block_rows = 0;                    // of out, which is computed one block at a time
+  int64_t block_columns = 0;
 };
 
 /// Packs a whole matrix into panels. Operands: panels, matrix.
@@ -165,6 +167,7 @@ struct Attention {
   LoopNest heads;
   Gemm scores;  // query * transpose(key)
   Gemm output;  // softmax(scores) * value
+  int64_t block_queries = 0;
   float scale = 1;
   Mask mask = Mask::None;
   int64_t mask_pitch = 0;
@@ -189,7 +192,30 @@ struct Convolution {
   Window height;
   Window width;
   bool has_bias = false;
-  std::vector<int64_t> taps;  // each weight's offset in the padded image
+  int64_t block_places = 0;  // a block of the result has this many window positions
+  int64_t block_channels = 0;
+  int64_t band_height = 0;    // the rows of the padded image that a block reads
+  std::vector<int64_t> taps;  // each weight's offset in that band
+};
+
+/// A convolution with one input channel in each group. Its band is the whole padded image, and with
+/// a stride its taps are offsets in the phases, which simd/depthwise.h explains.
+struct Depthwise {
+  Convolution convolution;
+  int64_t phase_height = 0;
+  int64_t phase_width = 0;
+};
+
+/// One direction of one layer. Operands: out, the last hidden state, the last cell state, the input
+/// times its weights, the first hidden state, the first cell state, the hidden state's weights and
+/// perhaps their bias. All but out and the weights are contiguous.
+struct Lstm {
+  Gemm gates;  // of one step: hidden state * weights + the input's share
+  int64_t steps = 0;
+  int64_t out_step = 0;
+  int64_t out_pitch = 0;
+  bool is_reversed = false;
+  bool has_bias = false;
 };
 
 /// Operands: out, in, both contiguous.
@@ -201,6 +227,6 @@ struct Pool {
 };
 
 using Kernel = std::variant<Elementwise, StridedCopy, Gather, Gemm, Pack, Normalise, Reduce,
-                            Attention, Convolution, Pool>;
+                            Attention, Convolution, Depthwise, Pool, Lstm>;
 
 }  // namespace willrun::runtime

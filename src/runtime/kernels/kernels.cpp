@@ -23,14 +23,26 @@ int64_t scratch(const Gemm& gemm) {
 }
 
 int64_t scratch(const Attention& attention) {
-  return round_up(attention.scores.rows * attention.scores.out_pitch, kMostLanes) +
+  return round_up(attention.block_queries * attention.scores.out_pitch, kMostLanes) +
          std::max(scratch(attention.scores), scratch(attention.output));
 }
 
 int64_t scratch(const Convolution& convolution) {
   return (std::ssize(convolution.taps) * kPanel) +
-         (convolution.in_channels * padded(convolution.height) * padded(convolution.width)) +
-         kPanel;
+         (convolution.in_channels * convolution.band_height * padded(convolution.width)) +
+         (2 * kPanel);
+}
+
+int64_t scratch(const Depthwise& work) {
+  const Window& height = work.convolution.height;
+  const Window& width = work.convolution.width;
+  const int64_t phase = work.phase_height * work.phase_width;
+  const int64_t image = (padded(height) + height.stride) * (padded(width) + width.stride);
+  return image + (((height.stride * width.stride) + 1) * phase) + (3 * kSlack);
+}
+
+int64_t scratch(const Lstm& lstm) {
+  return round_up(lstm.gates.rows * lstm.gates.columns, kMostLanes) + scratch(lstm.gates);
 }
 
 int64_t scratch(const Pool& pool) { return pool.height.out * (padded(pool.width) + (4 * kPanel)); }
@@ -62,7 +74,7 @@ const KernelTable& choose_kernel_table(std::string_view limit) {
 }
 
 int64_t scratch_for(const Kernel& kernel) {
-  return std::visit([](const auto& each) { return scratch(each); }, kernel);
+  return round_up(std::visit([](const auto& each) { return scratch(each); }, kernel), kMostLanes);
 }
 
 }  // namespace willrun::runtime

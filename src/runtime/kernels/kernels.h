@@ -9,7 +9,8 @@ namespace willrun::runtime {
 /// The memory that one launch of a kernel works on.
 struct KernelArgs {
   std::byte* const* operands = nullptr;
-  float* scratch = nullptr;  // aligned to a cache line
+  float* scratch = nullptr;    // aligned to a cache line, and this thread's own
+  int64_t* claimed = nullptr;  // counts the blocks that threads have taken; null on one thread
 
   [[nodiscard]] float* floats(size_t operand) const {
     return reinterpret_cast<float*>(operands[operand]);
@@ -30,7 +31,7 @@ std::vector<const KernelTable*> usable_kernel_tables();
 /// The widest, up to `limit`: a value of ATEN_CPU_CAPABILITY. Any other text is no limit.
 const KernelTable& choose_kernel_table(std::string_view limit);
 
-/// The floats of scratch that a kernel needs.
+/// The floats of scratch that a kernel needs on each thread, in whole cache lines.
 int64_t scratch_for(const Kernel& kernel);
 
 inline constexpr int64_t kPanel = 2 * kMostLanes;
@@ -39,8 +40,13 @@ inline constexpr int64_t kTransposedRows = 48;
 
 static constexpr int64_t padded(const Window& window) { return window.in + (2 * window.padding); }
 
+static constexpr int64_t divide_up(int64_t number, int64_t by) { return (number + by - 1) / by; }
+
 static constexpr int64_t round_up(int64_t number, int64_t unit) {
-  return (number + unit - 1) / unit * unit;
+  return divide_up(number, unit) * unit;
 }
+
+/// The floats after each part of a depthwise convolution's scratch, for whole vectors to run into.
+inline constexpr int64_t kSlack = 8 * kMostLanes;
 
 }  // namespace willrun::runtime

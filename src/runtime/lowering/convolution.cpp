@@ -1,5 +1,6 @@
 // Lowers convolution and pooling.
 
+#include <algorithm>
 #include <array>
 
 #include "runtime/kernels/kernels.h"
@@ -34,6 +35,40 @@ Windows windows_of(const LoweringContext& context, size_t sides, const Dims& win
   return windows;
 }
 
+Depthwise as_depthwise(Convolution work) {
+  const Window height = work.height;
+  const Window width = work.width;
+  const int64_t rows = divide_up(padded(height), height.stride);
+  const int64_t columns = divide_up(padded(width), width.stride);
+  work.band_height = padded(height);
+  for (int64_t y = 0; y < height.size * height.dilation; y += height.dilation) {
+    for (int64_t x = 0; x < width.size * width.dilation; x += width.dilation) {
+      const int64_t phase = (y % height.stride * width.stride) + (x % width.stride);
+      work.taps.push_back((((phase * rows) + (y / height.stride)) * columns) + (x / width.stride));
+    }
+  }
+  return {std::move(work), rows, columns};
+}
+
+bool is_one_to_one(const Window& window) {
+  return window.size == 1 && window.stride == 1 && window.padding == 0;
+}
+
+/// With a window of one pixel, the image is already the matrix of patches.
+void multiply_pixels(LoweringContext& context, const Convolution& work,
+                     const std::vector<size_t>& reads) {
+  const auto as = [&](size_t id, const Dims& sizes) {
+    const Value value = context.value(id);
+    return context.add_value({value.buffer, value.offset, sizes, contiguous_strides(sizes)});
+  };
+  const int64_t places = work.height.out * work.width.out;
+  std::vector<size_t> matrices = {as(reads[1], {work.out_channels, work.in_channels}),
+                                  as(reads[0], {work.images, work.in_channels, places})};
+  if (work.has_bias) matrices.push_back(as(reads[2], {work.out_channels, 1}));
+  emit_gemm(context, as(context.result(), {work.images, work.out_channels, places}),
+            std::move(matrices));
+}
+
 void convolve(LoweringContext& context, size_t groups) {
   const Value weight = context.value(context.contiguous_floats(1));
   Windows windows = windows_of(context, weight.rank() - 2, weight.sizes, context.get<Dims>(3),
@@ -49,21 +84,24 @@ void convolve(LoweringContext& context, size_t groups) {
                    .width = width,
                    .has_bias = context.has(2)};
   const int64_t depth = weight.count() / weight.sizes[0];
-  // Gathering the patches costs as much as eight more output channels would.
-  Family family = depth == work.in_channels ? Family::Pointwise : Family::Convolution;
-  if (work.out_channels < 8) family = Family::Depthwise;
-  context.require_faster(family, results / work.out_channels * depth * (work.out_channels + 8));
-  const int64_t pitch = padded(width);
-  for (int64_t channel = 0; channel < work.in_channels; ++channel) {
-    for (int64_t y = 0; y < height.size; ++y) {
-      const int64_t row = (channel * padded(height)) + (y * height.dilation);
-      for (int64_t x = 0; x < width.size; ++x)
-        work.taps.push_back((row * pitch) + (x * width.dilation));
-    }
-  }
   std::vector<size_t> reads = {context.floats(0), context.floats(1)};
   if (work.has_bias) reads.push_back(context.contiguous_floats(2));
-  context.emit(std::move(work), context.result(), std::move(reads), results * depth);
+  if (work.in_channels == 1 && work.out_channels < 8 &&
+      std::max(height.stride, width.stride) <= 4) {
+    context.require_faster(Family::Depthwise, results * depth);
+    context.emit(as_depthwise(std::move(work)), context.result(), std::move(reads),
+                 results * depth);
+    return;
+  }
+  // Gathering the patches costs as much as eight more output channels would.
+  Family family = depth == work.in_channels ? Family::Pointwise : Family::Convolution;
+  if (work.out_channels < 8) family = Family::Grouped;
+  context.require_faster(family, results / work.out_channels * depth * (work.out_channels + 8));
+  if (work.groups == 1 && is_one_to_one(height) && is_one_to_one(width)) {
+    multiply_pixels(context, work, reads);
+  } else {
+    context.emit(std::move(work), context.result(), std::move(reads), results * depth);
+  }
 }
 
 void pool(LoweringContext& context, size_t sides, bool is_mean) {

@@ -72,7 +72,7 @@ void lower_copies(LoweringContext& context) {
   } else {
     return;
   }
-  context.require_faster(Family::Elementwise, context.value(context.result()).count());
+  context.require_faster(Family::Serial, context.value(context.result()).count());
 }
 
 }  // namespace willrun::runtime

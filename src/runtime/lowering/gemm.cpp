@@ -35,6 +35,7 @@ struct Matrices {
     return other;
   }
   [[nodiscard]] bool has_contiguous_rows() const { return columns == 1 || strides.column == 1; }
+  [[nodiscard]] bool is_small() const { return rows * columns <= int64_t{128} * 128; }
 };
 
 /// The cycles that it takes to pack one vector of `matrix` into a panel.
@@ -46,7 +47,7 @@ double cost_to_pack(const Matrices& matrix, double lanes) {
 /// The cheapest strategy, by an estimate of cycles on a CPU that starts two multiplications in
 /// each.
 Gemm::Strategy choose_strategy(const Matrices& left, const Matrices& right, int64_t lane_count,
-                               bool can_pack_once) {
+                               bool may_prepack) {
   using enum Gemm::Strategy;
   const auto lanes = static_cast<double>(lane_count);
   const auto rows = static_cast<double>(left.rows);
@@ -67,7 +68,7 @@ Gemm::Strategy choose_strategy(const Matrices& left, const Matrices& right, int6
       {tiles(right.transposed(), rows, 5) +
            (vectors(rows) * depth * cost_to_pack(left.transposed(), lanes)),
        Transposed}};
-  if (can_pack_once) costs.emplace_back(tiles(left, columns, 2), Prepacked);
+  if (may_prepack) costs.emplace_back(tiles(left, columns, 2), Prepacked);
   if (right.has_contiguous_rows())
     costs.emplace_back(rows * vectors(columns) * depth * (columns >= 4 * lanes ? 1.2 : 4), Axpy);
   if (left.has_contiguous_rows() && right.transposed().has_contiguous_rows())
@@ -76,9 +77,9 @@ Gemm::Strategy choose_strategy(const Matrices& left, const Matrices& right, int6
 }
 
 Gemm describe(const Matrices& out, const Matrices& left, const Matrices& right, int64_t lanes,
-              bool can_pack_once = false) {
+              bool may_prepack = false) {
   require(out.has_contiguous_rows());
-  Gemm gemm{.strategy = choose_strategy(left, right, lanes, can_pack_once),
+  Gemm gemm{.strategy = choose_strategy(left, right, lanes, may_prepack),
             .rows = left.rows,
             .columns = right.columns,
             .depth = left.columns,
@@ -99,6 +100,21 @@ Matrices as_matrices(Value value) {
   return Matrices(std::move(value));
 }
 
+bool can_pack_once(const LoweringContext& context, size_t value) {
+  const Matrices right = as_matrices(context.value(value));
+  // Large weights stream from memory faster as they are than as panels.
+  return context.buffer(value).origin == Origin::Frozen && right.batch.rank() == 0 &&
+         (right.is_small() || !right.transposed().has_contiguous_rows());
+}
+
+void pack_if_needed(LoweringContext& context, const Gemm& gemm, size_t& right) {
+  if (gemm.strategy != Gemm::Strategy::Prepacked) return;
+  const size_t panels = context.add_temporary(
+      {round_up(gemm.depth, kMostLanes) * round_up(gemm.columns, 2 * context.lanes())});
+  context.emit(Pack{gemm.depth, gemm.columns, gemm.right}, panels, {right}, 0);
+  right = panels;
+}
+
 void multiply(LoweringContext& context, bool has_bias) {
   require(!context.is_inplace() &&
           (!has_bias || (context.number(3) == 1 && context.number(4) == 1)));
@@ -108,41 +124,17 @@ void multiply(LoweringContext& context, bool has_bias) {
   const Matrices left(context.value(reads[0]));
   const Matrices right = as_matrices(context.value(reads[1]));
   const int64_t work = result.count() * left.columns;
-  const bool is_small = right.rows * right.columns <= int64_t{128} * 128;
-  const bool runs_along_depth = right.transposed().has_contiguous_rows();
-  // Large weights stream from memory faster as they are than as panels.
-  const bool can_pack_once = context.buffer(reads[1]).origin == Origin::Frozen &&
-                             right.batch.rank() == 0 && (is_small || !runs_along_depth);
-  const bool is_in_order = can_pack_once || runs_along_depth;
-  if (is_in_order ? is_small || left.rows <= most_linear_rows(context.lanes())
+  const bool is_in_order =
+      can_pack_once(context, reads[1]) || right.transposed().has_contiguous_rows();
+  if (is_in_order ? right.is_small() || left.rows <= most_linear_rows(context.lanes())
                   : left.rows == 1 && right.has_contiguous_rows()) {
     context.require_faster(Family::Linear, work);
   } else {
     context.require_faster(Family::Gemm, work, out.batch.count());
   }
 
-  Gemm gemm = describe(out, left, right, context.lanes(), can_pack_once);
-  std::vector<Value> batches = {out.batch, left.batch, right.batch};
-  if (has_bias) {
-    reads.push_back(context.floats(0));
-    Value spread = result;
-    const LoopNest axes = broadcast_loops(result.sizes, {context.value(reads[2])});
-    std::ranges::transform(axes, spread.strides.begin(),
-                           [](const Axis& axis) { return axis.strides[0]; });
-    const Matrices bias = as_matrices(std::move(spread));
-    require(bias.strides.column <= 1);
-    gemm.has_bias = true;
-    gemm.bias = bias.strides;
-    batches.push_back(bias.batch);
-  }
-  gemm.batch = coalesced(broadcast_loops(out.batch.sizes, batches));
-  if (gemm.strategy == Gemm::Strategy::Prepacked) {
-    const size_t panels = context.add_temporary(
-        {round_up(gemm.depth, kMostLanes) * round_up(gemm.columns, 2 * context.lanes())});
-    context.emit(Pack{gemm.depth, gemm.columns, gemm.right}, panels, {reads[1]}, 0);
-    reads[1] = panels;
-  }
-  context.emit(std::move(gemm), context.result(), std::move(reads), work);
+  if (has_bias) reads.push_back(context.floats(0));
+  emit_gemm(context, context.result(), std::move(reads));
 }
 
 /// For grouped-query attention: splits the heads into groups that share one key and one value.
@@ -166,8 +158,9 @@ void attend(LoweringContext& context) {
   const Matrices value(context.value(reads[2]));
   const int64_t work = out.batch.count() * query.rows * key.rows * (key.columns + value.columns);
   context.require_faster(Family::Attention, work);
-  constexpr int64_t kMostScores = int64_t{1} << 17;  // of one head, which must stay in the cache
-  require(context.number(4) == 0 && query.rows * key.rows <= kMostScores);
+  // Past these, ATen gains by taking the keys in blocks too, and by skipping the masked ones.
+  const bool is_short = query.rows * key.rows <= int64_t{1} << 17;
+  require(context.number(4) == 0 && (is_short || (key.rows <= 1024 && context.number(5) == 0)));
 
   // With other ranks ATen adds the causal mask, so that a masked NaN shows.
   require(context.number(5) == 0 || out.batch.rank() == 2);
@@ -200,6 +193,37 @@ void attend(LoweringContext& context) {
 }
 
 }  // namespace
+
+void emit_gemm(LoweringContext& context, size_t written, std::vector<size_t> reads) {
+  const Value result = context.value(written);
+  const Matrices out = as_matrices(result);
+  const Matrices left(context.value(reads[0]));
+  const Matrices right = as_matrices(context.value(reads[1]));
+  Gemm gemm = describe(out, left, right, context.lanes(), can_pack_once(context, reads[1]));
+  std::vector<Value> batches = {out.batch, left.batch, right.batch};
+  if (reads.size() > 2) {
+    Value spread = result;
+    const LoopNest axes = broadcast_loops(result.sizes, {context.value(reads[2])});
+    std::ranges::transform(axes, spread.strides.begin(),
+                           [](const Axis& axis) { return axis.strides[0]; });
+    const Matrices bias = as_matrices(std::move(spread));
+    require(bias.strides.column <= 1);
+    gemm.has_bias = true;
+    gemm.bias = bias.strides;
+    batches.push_back(bias.batch);
+  }
+  gemm.batch = coalesced(broadcast_loops(out.batch.sizes, batches));
+  pack_if_needed(context, gemm, reads[1]);
+  context.emit(std::move(gemm), written, std::move(reads), result.count() * left.columns);
+}
+
+Gemm describe_repeated(LoweringContext& context, const Value& out, const Value& left, size_t& right,
+                       int64_t repeats) {
+  Gemm gemm = describe(Matrices(out), Matrices(left), Matrices(context.value(right)),
+                       context.lanes(), repeats >= 4);
+  pack_if_needed(context, gemm, right);
+  return gemm;
+}
 
 void lower_gemm(LoweringContext& context) {
   const std::string_view name = context.full_name();

@@ -8,7 +8,8 @@ namespace willrun::runtime {
 LoweringContext::LoweringContext(Graph& graph, size_t node, const PlanOptions& options)
     : graph_(graph), index_(node), node_(graph.nodes[node]), options_(options), name_(node_.name) {
   name_ = name_.substr(0, name_.find('.'));
-  require(node_.is_pure && node_.results.size() + node_.writes.size() == 1 &&
+  require(node_.is_pure &&
+          node_.results.size() + node_.writes.size() == (name_ == "lstm" ? 3 : 1) &&
           consume_suffix(name_, "_") == is_inplace());
   result_ = is_inplace() ? node_.writes.front() : node_.results.front();
   const Value written = value(result_);
@@ -67,12 +68,14 @@ size_t LoweringContext::add_temporary(const Dims& sizes) {
 
 void LoweringContext::require_faster(Family family, int64_t work, int64_t pieces) const {
   if (options_.threads == 1) work /= pieces;
-  require(options_.threads == 0 || work <= most_work(family, options_.threads, lanes()));
+  require(work <= most_work(family, options_.threads, lanes()) || options_.takes_large(family));
 }
 
 void LoweringContext::emit(Kernel kernel, size_t written, std::vector<size_t> reads, int64_t work) {
   steps_.push_back({{index_}, {written}, std::move(reads), std::move(kernel), {}, work});
 }
+
+void LoweringContext::also_write(size_t value) { steps_.back().writes.push_back(value); }
 
 void LoweringContext::assign(size_t result, Function function, std::vector<Term> inputs) {
   Step& step = steps_.emplace_back(Step{{index_}, {result}});
@@ -86,8 +89,8 @@ std::vector<Step> lower(Graph& graph, size_t node, const PlanOptions& options) {
   if (options.kernels != nullptr) {
     try {
       LoweringContext context(graph, node, options);
-      for (const auto family :
-           {lower_copies, lower_elementwise, lower_gemm, lower_reductions, lower_convolution}) {
+      for (const auto family : {lower_copies, lower_elementwise, lower_gemm, lower_reductions,
+                                lower_convolution, lower_lstm}) {
         family(context);
         if (!context.steps().empty()) return context.steps();
       }

@@ -34,8 +34,10 @@ class LoweringContext {
   [[nodiscard]] std::string_view full_name() const { return node_.name; }
   [[nodiscard]] bool is_inplace() const { return !node_.writes.empty(); }
   [[nodiscard]] int64_t lanes() const { return options_.kernels->lanes; }
+  [[nodiscard]] int64_t threads() const { return options_.threads; }
 
-  /// The one value that it gives, or changes in place.
+  [[nodiscard]] const std::vector<size_t>& results() const { return node_.results; }
+  /// The first value that it gives, or the one that it changes in place.
   [[nodiscard]] size_t result() const { return result_; }
   [[nodiscard]] size_t float_result() const;
   [[nodiscard]] Value value(size_t id) const { return graph_.values[id]; }
@@ -66,6 +68,8 @@ class LoweringContext {
   /// the `pieces` counts, such as one matrix of a batch.
   void require_faster(Family family, int64_t work, int64_t pieces = 1) const;
   void emit(Kernel kernel, size_t written, std::vector<size_t> reads, int64_t work);
+  /// Gives the last kernel another output.
+  void also_write(size_t value);
   void assign(size_t result, Function function, std::vector<Term> inputs);
   [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
 
@@ -85,5 +89,15 @@ void lower_copies(LoweringContext& context);
 void lower_gemm(LoweringContext& context);
 void lower_reductions(LoweringContext& context);
 void lower_convolution(LoweringContext& context);
+void lower_lstm(LoweringContext& context);
+
+/// Emits `written = left * right + bias` for batches of matrices. `reads` are the last three, or
+/// two.
+void emit_gemm(LoweringContext& context, size_t written, std::vector<size_t> reads);
+
+/// Describes a product of single matrices for a kernel that runs it `repeats` times. If that pays
+/// for packing the right one, this emits the packing and replaces `right`.
+Gemm describe_repeated(LoweringContext& context, const Value& out, const Value& left, size_t& right,
+                       int64_t repeats);
 
 }  // namespace willrun::runtime

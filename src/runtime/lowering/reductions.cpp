@@ -65,7 +65,7 @@ void norm(LoweringContext& context, Normalise::Kind kind) {
 /// `axes` is the argument that lists them. None, or an empty list, means all.
 void reduce(LoweringContext& context, Reduce::Kind kind, size_t axes) {
   const Value in = context.value(context.floats(0));
-  context.require_faster(Family::Elementwise, in.count());
+  context.require_faster(Family::Serial, in.count());
   const Dims named = context.is<Dims>(axes) ? context.get<Dims>(axes) : Dims{};
   require(!context.is<int64_t>(axes));
   std::vector<bool> is_reduced(in.rank(), named.empty());

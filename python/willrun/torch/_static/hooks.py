@@ -3,36 +3,40 @@
 from __future__ import annotations
 
 import enum
+import os
 import types
 from collections import OrderedDict
 from collections.abc import Sequence
 
 import torch
 
+from willrun.torch import _private
+
+LIBRARY = os.fsencode(_private.library_file)  # our kernels use the OpenMP threads that it uses
 Tensor = torch.Tensor
 Parameter = torch.nn.Parameter
 float32 = torch.float32
 is_grad_enabled = torch.is_grad_enabled
-set_grad_enabled = torch._C._set_grad_enabled
-empty = torch._C._dynamo.guards._empty_strided_cpu
-alias = torch._C._dynamo.guards._reinterpret_tensor
+set_grad_enabled = _private.set_grad_enabled
+empty = _private.empty_strided_cpu
+alias = _private.reinterpret_tensor
 # Each time that ATen takes a second reference to a tensor, it also takes the GIL and a reference to
 # the Python object. While what this gives is kept, there is always a second one.
-pin = torch._C._to_dlpack
+pin = _private.to_dlpack
 
 # A plan holds only while these give what they gave when it was made.
 SETTINGS = (
-    torch._C._is_any_autocast_enabled,
-    torch._C._len_torch_dispatch_stack,
-    torch._C._is_torch_function_mode_enabled,
+    _private.is_any_autocast_enabled,
+    _private.len_torch_dispatch_stack,
+    _private.is_torch_function_mode_enabled,
     torch.get_default_dtype,
     torch.is_inference_mode_enabled,
     torch.get_num_threads,
-    torch._C._is_tracing,
+    _private.is_tracing,
 )
 GLOBAL_FORWARD_HOOKS = (
-    torch.nn.modules.module._global_forward_hooks,
-    torch.nn.modules.module._global_forward_pre_hooks,
+    _private.global_forward_hooks,
+    _private.global_forward_pre_hooks,
 )
 
 
@@ -56,7 +60,7 @@ def in_arena(
     offset: int,
 ) -> torch.Tensor:
     """It has a storage of its own that cannot grow, so no operator can reach its neighbours."""
-    storage = torch._C.TensorBase.untyped_storage(arena)[start : start + size]
+    storage = _private.TensorBase.untyped_storage(arena)[start : start + size]
     return empty((0,), (1,), dtype).set_(storage, offset, sizes, strides)
 
 

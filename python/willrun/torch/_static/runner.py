@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import torch
 
 from willrun import _core
+from willrun.torch import _private
 from willrun.torch._report import FallbackWarning
-from willrun.torch._static import hooks
+from willrun.torch._static import crossovers, hooks
 from willrun.torch._static.code import package_of
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
 from willrun.torch._static.results import flatten_result
 from willrun.torch._static.state import State, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
-from willrun.torch._static.threads import OtherThreads
 from willrun.torch._static.trace import Call, Trace, Unplannable
 from willrun.torch._static.watch import unwatched, watching
 
@@ -207,7 +207,8 @@ class Runner(_core.Runner):
 
     def _compile(self, trace: Trace) -> _core.Program:
         widest = None if self._options.exact else os.environ.get("ATEN_CPU_CAPABILITY", "")
-        program = _core.Program(trace, widest, self._aten_threads())
+        takes_large = crossovers.chooser(widest or "", takes_all=self._aten_threads() == 0)
+        program = _core.Program(trace, widest, torch.get_num_threads(), takes_large)
         counts = Counter(zip((node.name for node in trace.nodes), program.ways(), strict=True))
         counts.update({(name, "view"): count for name, count in trace.views.items()})
         self._operators = {}
@@ -246,7 +247,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 @contextlib.contextmanager
 def _hidden_from_dynamo() -> Iterator[None]:
-    set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
+    set_eval_frame = _private.set_eval_frame
     earlier = set_eval_frame(None)
     try:
         yield
@@ -255,11 +256,11 @@ def _hidden_from_dynamo() -> Iterator[None]:
 
 
 def _check_modes() -> None:
-    if torch._C._is_tracing():
+    if _private.is_tracing():
         raise Unplannable("torch.jit.trace is recording it")
-    if torch._C._is_any_autocast_enabled():
+    if _private.is_any_autocast_enabled():
         raise Unplannable("autocast is on")
-    if torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled():
+    if _private.len_torch_dispatch_stack() or _private.is_torch_function_mode_enabled():
         raise Unplannable("a torch function mode or dispatch mode is on")
 
 

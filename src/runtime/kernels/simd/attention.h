@@ -5,6 +5,21 @@
 
 namespace willrun::runtime::WILLRUN_SET {
 
+/// Adds minus infinity to each score whose byte is 0.
+inline void add_boolean_mask(float* scores, const std::byte* kept, int64_t keys) {
+  using Bytes = uint8_t __attribute__((vector_size(kLanes)));
+  using Words = int32_t __attribute__((vector_size(sizeof(Vector))));
+  int64_t i = 0;
+  for (; i + kLanes <= keys; i += kLanes) {
+    Bytes bytes{};
+    std::memcpy(&bytes, kept + i, sizeof bytes);
+    const Words words = __builtin_convertvector(bytes, Words);
+    const Words added = (words == 0) & std::bit_cast<Words>(Vector(-kInfinity));
+    store(scores + i, load(scores + i) + std::bit_cast<Vector>(added));
+  }
+  for (; i < keys; ++i) scores[i] += kept[i] != std::byte{} ? 0 : -kInfinity;
+}
+
 /// Scales and masks one query's scores, and takes their softmax. `mask_at` is where its row of the
 /// mask begins.
 inline void masked_softmax(const Attention& work, float* scores, int64_t query, KernelArgs args,
@@ -17,10 +32,8 @@ inline void masked_softmax(const Attention& work, float* scores, int64_t query, 
     const Vector scaled = part.get(scores + i) * scale;
     part.put(scores + i, added != nullptr ? scaled + part.get(added + i) : scaled);
   });
-  if (work.mask == Attention::Mask::Boolean) {
-    const std::byte* kept = args.operands[4] + mask_at;
-    for (int64_t i = 0; i < keys; ++i) scores[i] += kept[i] != std::byte{} ? 0 : -kInfinity;
-  }
+  if (work.mask == Attention::Mask::Boolean)
+    add_boolean_mask(scores, args.operands[4] + mask_at, keys);
   const Vector largest = row_max(scores, seen);
   // A row with every key masked attends to nothing, as in PyTorch.
   const int64_t weighed = first_of(largest) == -kInfinity ? 0 : seen;
@@ -28,26 +41,30 @@ inline void masked_softmax(const Attention& work, float* scores, int64_t query, 
   for (int64_t i = weighed; i < keys; ++i) scores[i] = 0;
 }
 
-inline void run(const Attention& work, KernelArgs args) {
+/// One head's block of queries, from `first` on.
+inline void attend(const Attention& work, KernelArgs args, const Offsets& at, int64_t first) {
+  const int64_t count = min(work.block_queries, work.scores.rows - first);
   float* scores = args.scratch;
-  float* scratch = scores + round_up(work.scores.rows * work.scores.out_pitch, kMostLanes);
+  float* scratch = scores + round_up(work.block_queries * work.scores.out_pitch, kMostLanes);
+  const Matrix queries{args.floats(1) + at[1], work.scores.left};
+  const Matrix keys{args.floats(2) + at[2], work.scores.right};
+  const Matrix values{args.floats(3) + at[3], work.output.right};
+  multiply(work.scores, {scores, queries.from(first, 0), keys, kNoBias, count, work.scores.columns},
+           scratch);
+  for (int64_t i = 0; i < count; ++i) {
+    masked_softmax(work, scores + (i * work.scores.out_pitch), first + i, args,
+                   at[4] + ((first + i) * work.mask_pitch));
+  }
+  float* out = args.floats(0) + at[0] + (first * work.output.out_pitch);
+  multiply(work.output,
+           {out, {scores, work.output.left}, values, kNoBias, count, work.output.columns}, scratch);
+}
+
+inline void run(const Attention& work, KernelArgs args) {
+  Claims claims(args);
   for_each_iteration(work.heads, [&](const Offsets& at) {
-    multiply(work.scores,
-             {scores,
-              {args.floats(1) + at[1], work.scores.left},
-              {args.floats(2) + at[2], work.scores.right},
-              kNoBias},
-             scratch);
-    for (int64_t query = 0; query < work.scores.rows; ++query) {
-      masked_softmax(work, scores + (query * work.scores.out_pitch), query, args,
-                     at[4] + (query * work.mask_pitch));
-    }
-    multiply(work.output,
-             {args.floats(0) + at[0],
-              {scores, work.output.left},
-              {args.floats(3) + at[3], work.output.right},
-              kNoBias},
-             scratch);
+    for (int64_t first = 0; first < work.scores.rows; first += work.block_queries)
+      if (claims.take()) attend(work, args, at, first);
   });
 }
 

@@ -31,15 +31,24 @@ WILLRUN_INLINE Vector load_strided(const float* from, int64_t stride, int64_t co
   return load(lanes.data());
 }
 
-/// Copies the input into the padded image, whose padding is already zero.
-inline void copy_into_padded(const Convolution& work, const float* in, float* image) {
+/// Copies the band of the padded image that begins at row `top`. The padding at its sides is
+/// already zero, and what is written past the end of a row is zero too.
+inline void copy_band(const Convolution& work, const float* in, int64_t top, float* band) {
   const int64_t pitch = padded(work.width);
-  for (int64_t channel = 0; channel < work.in_channels; ++channel) {
-    float* to = image + (((channel * padded(work.height)) + work.height.padding) * pitch) +
-                work.width.padding;
-    for (int64_t y = 0; y < work.height.in; ++y, to += pitch, in += work.width.in)
-      for_each_vector(work.width.in,
-                      [&](int64_t i, auto part) { part.put(to + i, part.get(in + i)); });
+  const int64_t width = work.width.in;
+  const int64_t height = work.height.in;
+  const int64_t first = top - work.height.padding;
+  const int64_t end = first + work.band_height;
+  float* to = band + work.width.padding;
+  for (int64_t channel = 0; channel < work.in_channels; ++channel, in += height * width) {
+    for (int64_t y = first; y < end; ++y, to += pitch) {
+      if (y < 0 || y >= height) {
+        fill(to, width, 0);
+        continue;
+      }
+      for_each_vector(width,
+                      [&](int64_t i, auto part) { store(to + i, part.get(in + (y * width) + i)); });
+    }
   }
 }
 
@@ -69,23 +78,38 @@ inline void im2col(const Convolution& work, const float* image, int64_t first, i
   }
 }
 
-inline void run(const Convolution& work, KernelArgs args) {
+/// One block of the result. `group` counts through all the images.
+inline void convolve_block(const Convolution& work, KernelArgs args, int64_t group, int64_t first,
+                           int64_t first_channel) {
   const int64_t depth = std::ssize(work.taps);
   const int64_t places = work.height.out * work.width.out;
+  const int64_t channels = min(work.block_channels, work.out_channels - first_channel);
+  const int64_t channel = (group % work.groups * work.out_channels) + first_channel;
+  const Matrix weights{args.floats(2) + (channel * depth), {depth, 1}};
+  const Matrix bias = work.has_bias ? Matrix{args.floats(3) + channel, {1, 0}} : kNoBias;
+  float* out = args.floats(0) + (((group * work.out_channels) + first_channel) * places);
   float* panel = args.scratch;
-  float* image = panel + (depth * kWidth);
-  fill(panel, (depth * kWidth) + (work.in_channels * padded(work.height) * padded(work.width)), 0);
-  for (int64_t i = 0; i < work.images * work.groups; ++i) {
-    const int64_t channel = i % work.groups * work.out_channels;
-    const Matrix weights{args.floats(2) + (channel * depth), {depth, 1}};
-    const Matrix bias = work.has_bias ? Matrix{args.floats(3) + channel, {1, 0}} : kNoBias;
-    float* out = args.floats(0) + (i * work.out_channels * places);
-    copy_into_padded(work, args.floats(1) + (i * work.in_channels * work.height.in * work.width.in),
-                     image);
-    for (int64_t place = 0; place < places; place += kWidth) {
-      const int64_t count = min(kWidth, places - place);
-      im2col(work, image, place, count, panel);
-      multiply_panel({weights, panel, depth, bias, out + place, places, count}, work.out_channels);
+  float* band = panel + (depth * kWidth);
+  const int64_t top = first / work.width.out;
+  copy_band(work, args.floats(1) + (group * work.in_channels * work.height.in * work.width.in),
+            top * work.height.stride, band);
+  for (int64_t place = first; place < min(first + work.block_places, places); place += kWidth) {
+    const int64_t count = min(kWidth, places - place);
+    im2col(work, band, place - (top * work.width.out), count, panel);
+    multiply_panel({weights, panel, depth, bias, out + place, places, count}, channels);
+  }
+}
+
+inline void run(const Convolution& work, KernelArgs args) {
+  fill(
+      args.scratch,
+      (std::ssize(work.taps) * kWidth) + (work.in_channels * work.band_height * padded(work.width)),
+      0);
+  Claims claims(args);
+  for (int64_t group = 0; group < work.images * work.groups; ++group) {
+    for (int64_t channel = 0; channel < work.out_channels; channel += work.block_channels) {
+      for (int64_t place = 0; place < work.height.out * work.width.out; place += work.block_places)
+        if (claims.take()) convolve_block(work, args, group, place, channel);
     }
   }
 }
@@ -98,10 +122,12 @@ void pool(const Pool& work, KernelArgs args, float blank, const Combine& combine
   const Window width = work.width;
   const int64_t pitch = round_up(padded(width), kLanes) + kWidth;
   const Vector count(static_cast<float>(height.size * width.size));
-  const float* in = args.floats(1);
-  float* out = args.floats(0);
   fill(args.scratch, height.out * pitch, blank);
-  for (int64_t plane = 0; plane < work.planes; ++plane, in += height.in * width.in) {
+  Claims claims(args, divide_up(kGrain, height.in * width.in));
+  for (int64_t plane = 0; plane < work.planes; ++plane) {
+    if (!claims.take()) continue;
+    const float* in = args.floats(1) + (plane * height.in * width.in);
+    float* out = args.floats(0) + (plane * height.out * width.out);
     for (int64_t y = 0; y < height.out; ++y) {
       const int64_t top = (y * height.stride) - height.padding;
       const int64_t end = min(top + height.size, height.in);

@@ -98,10 +98,11 @@ class ElementwiseRun {
 
 inline void run(const Elementwise& work, KernelArgs args) {
   ElementwiseRun state(work, args);
+  Claims claims(args, kGrain / Elementwise::kBlock);
   for_each_iteration(work.outer, [&](const Offsets& at) {
     for (int64_t row = 0; row < work.rows.size; row += work.block_rows) {
       for (int64_t column = 0; column < work.columns.size; column += work.block_columns)
-        state.run_block(at, row, column);
+        if (claims.take()) state.run_block(at, row, column);
     }
   });
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Matrix multiplication, after the scheme of GotoBLAS and BLIS, without their blocking for large
-// caches: large matrices are left to ATen.
+// Matrix multiplication, after the scheme of GotoBLAS and BLIS. The result is computed in blocks,
+// which runtime/blocking.cpp sizes for the cache and for the number of threads.
 //
 // A panel is a slice of the right matrix, two vectors wide, packed row after row so that it is read
 // sequentially. A tile is a few rows of the result, as wide as a panel. Its sums stay in registers
@@ -101,8 +101,8 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
   const auto [left_pitch, left_step] = tiles.left.strides;
   const float* left = tiles.left.from(first_row, 0).data;
   // Weights are seldom in the cache, so the next ones are prefetched. If they are on the left,
-  // the next tile's lie just after this one's.
-  const bool is_left = tiles.next_panel.data == nullptr;
+  // the next tile's lie just after this one's. On the right, two tiles fetch a whole panel.
+  const bool is_left = tiles.next_panel.data == nullptr || first_row >= 2 * kTileRows;
   const float* ahead = is_left ? left + (Rows * left_pitch)
                                : tiles.next_panel.data + (first_row / Rows % 2 * (kWidth - 1));
   const int64_t ahead_step = is_left ? Rows : tiles.next_panel.strides.row;
@@ -157,12 +157,14 @@ inline void run(const Pack& work, KernelArgs args) {
   }
 }
 
-/// The matrices of one GEMM in a batch.
+/// The matrices of one block of a GEMM.
 struct GemmOperands {
   float* out;
   Matrix left;
   Matrix right;
   Matrix bias;
+  int64_t rows;
+  int64_t columns;
 };
 
 /// Adds up the lanes of each sum. Where all the totals fit in one vector, they are made together.
@@ -187,7 +189,7 @@ WILLRUN_INLINE Vectors<Rows> totals_by_row(Vectors<Rows * Columns>& sums) {
 template <int64_t Rows, int64_t Columns, bool AtEdge>
 WILLRUN_INLINE void dot_tile(const Gemm& gemm, const GemmOperands& operands, int64_t row,
                              int64_t column) {
-  const int64_t count = AtEdge ? gemm.columns - column : Columns;
+  const int64_t count = AtEdge ? operands.columns - column : Columns;
   const float* left = operands.left.from(row, 0).data;
   const float* right = operands.right.from(0, column).data;
   const int64_t left_pitch = operands.left.strides.row;
@@ -227,20 +229,20 @@ inline constexpr int64_t kDotRows = kLanes == 16 ? 4 : 3;
 template <bool AtEdge>
 WILLRUN_INLINE void dot_columns(const Gemm& gemm, const GemmOperands& operands, int64_t column) {
   int64_t row = 0;
-  for (; gemm.rows - row >= kDotRows; row += kDotRows)
+  for (; operands.rows - row >= kDotRows; row += kDotRows)
     dot_tile<kDotRows, 4, AtEdge>(gemm, operands, row, column);
-  for (; gemm.rows - row >= 2; row += 2) dot_tile<2, 4, AtEdge>(gemm, operands, row, column);
-  if (row < gemm.rows) dot_tile<1, 4, AtEdge>(gemm, operands, row, column);
+  for (; operands.rows - row >= 2; row += 2) dot_tile<2, 4, AtEdge>(gemm, operands, row, column);
+  if (row < operands.rows) dot_tile<1, 4, AtEdge>(gemm, operands, row, column);
 }
 
 [[gnu::noinline]] inline void multiply_by_dot(const Gemm& gemm, const GemmOperands& given) {
   const GemmOperands operands = given;
   int64_t column = 0;
   constexpr int64_t kWide = kLanes < 8 ? kLanes : 8;
-  for (; gemm.rows == 1 && column + kWide <= gemm.columns; column += kWide)
+  for (; operands.rows == 1 && column + kWide <= operands.columns; column += kWide)
     dot_tile<1, kWide, false>(gemm, operands, 0, column);
-  for (; column + 4 <= gemm.columns; column += 4) dot_columns<false>(gemm, operands, column);
-  if (column < gemm.columns) dot_columns<true>(gemm, operands, column);
+  for (; column + 4 <= operands.columns; column += 4) dot_columns<false>(gemm, operands, column);
+  if (column < operands.columns) dot_columns<true>(gemm, operands, column);
 }
 
 /// Adds `depth` rows of the right, each times its factor, to `start`.
@@ -264,19 +266,19 @@ WILLRUN_INLINE void add_rows(Matrix left, Matrix right, int64_t depth, Matrix st
 
 inline void multiply_by_axpy(const Gemm& gemm, const GemmOperands& operands) {
   // The CPU's prefetcher can follow only a few long rows at once.
-  const int64_t span = gemm.columns > 128 ? 8 : gemm.depth;
+  const int64_t span = operands.columns > 128 ? 8 : gemm.depth;
   for (int64_t k = 0; k < gemm.depth; k += span) {
     const int64_t depth = min(span, gemm.depth - k);
-    for (int64_t row = 0; row < gemm.rows; ++row) {
+    for (int64_t row = 0; row < operands.rows; ++row) {
       float* out = operands.out + (row * gemm.out_pitch);
       const Matrix left = operands.left.from(row, k);
       const Matrix start = k == 0 ? operands.bias.from(row, 0) : Matrix{out, {0, 1}};
       int64_t column = 0;
-      for (; column + (4 * kLanes) <= gemm.columns; column += 4 * kLanes) {
+      for (; column + (4 * kLanes) <= operands.columns; column += 4 * kLanes) {
         add_rows<4>(left, operands.right.from(k, column), depth, start.from(0, column),
                     out + column, Whole{});
       }
-      for_each_vector(gemm.columns - column, [&](int64_t i, auto part) {
+      for_each_vector(operands.columns - column, [&](int64_t i, auto part) {
         add_rows<1>(left, operands.right.from(k, column + i), depth, start.from(0, column + i),
                     out + column + i, part);
       });
@@ -285,8 +287,8 @@ inline void multiply_by_axpy(const Gemm& gemm, const GemmOperands& operands) {
 }
 
 inline void multiply_by_panels(const Gemm& gemm, const GemmOperands& operands, float* scratch) {
-  for (int64_t column = 0; column < gemm.columns; column += kWidth) {
-    const int64_t columns = min(kWidth, gemm.columns - column);
+  for (int64_t column = 0; column < operands.columns; column += kWidth) {
+    const int64_t columns = min(kWidth, operands.columns - column);
     const float* panel = scratch;
     Matrix next_panel = operands.right.from(0, column + kWidth);
     if (gemm.strategy == Gemm::Strategy::Prepacked) {
@@ -298,7 +300,7 @@ inline void multiply_by_panels(const Gemm& gemm, const GemmOperands& operands, f
     }
     multiply_panel({operands.left, panel, gemm.depth, operands.bias.from(0, column),
                     operands.out + column, gemm.out_pitch, columns, next_panel},
-                   gemm.rows);
+                   operands.rows);
   }
 }
 
@@ -325,11 +327,11 @@ inline void store_transposed(const float* transposed, int64_t rows, int64_t colu
 inline void multiply_transposed(const Gemm& gemm, const GemmOperands& operands, float* scratch) {
   float* transposed = scratch;
   float* panel = scratch + (kTransposedRows * kWidth);
-  for (int64_t row = 0; row < gemm.rows; row += kWidth) {
-    const int64_t rows = min(kWidth, gemm.rows - row);
+  for (int64_t row = 0; row < operands.rows; row += kWidth) {
+    const int64_t rows = min(kWidth, operands.rows - row);
     pack(operands.left.from(row, 0).transposed(), gemm.depth, rows, panel);
-    for (int64_t column = 0; column < gemm.columns; column += kTransposedRows) {
-      const int64_t columns = min(kTransposedRows, gemm.columns - column);
+    for (int64_t column = 0; column < operands.columns; column += kTransposedRows) {
+      const int64_t columns = min(kTransposedRows, operands.columns - column);
       multiply_panel({operands.right.from(0, column).transposed(), panel, gemm.depth, kNoBias,
                       transposed, kWidth, round_up(rows, kLanes)},
                      columns);
@@ -348,18 +350,33 @@ inline void multiply(const Gemm& gemm, const GemmOperands& operands, float* scra
   }
 }
 
+inline void multiply_block(const Gemm& gemm, KernelArgs args, const Offsets& at, int64_t row,
+                           int64_t column) {
+  const int64_t rows = min(gemm.block_rows, gemm.rows - row);
+  const int64_t columns = min(gemm.block_columns, gemm.columns - column);
+  float* out = args.floats(0) + at[0] + (row * gemm.out_pitch) + column;
+  const Matrix left{args.floats(1) + at[1], gemm.left};
+  Matrix right{args.floats(2) + at[2], gemm.right};
+  if (gemm.strategy == Gemm::Strategy::Prepacked)
+    right.strides.column = round_up(gemm.depth, kMostLanes);
+  const Matrix bias = gemm.has_bias ? Matrix{args.floats(3) + at[3], gemm.bias} : kNoBias;
+  multiply(gemm,
+           {out, left.from(row, 0), right.from(0, column), bias.from(row, column), rows, columns},
+           args.scratch);
+  if (gemm.activation == Function::Identity) return;
+  const Block all{out, gemm.out_pitch, 1};
+  const bool is_one_run = columns == gemm.columns;
+  apply(gemm.activation,
+        {all, all, all, all, is_one_run ? 1 : rows, is_one_run ? rows * columns : columns});
+}
+
 inline void run(const Gemm& gemm, KernelArgs args) {
+  Claims claims(args);
   for_each_iteration(gemm.batch, [&](const Offsets& at) {
-    float* out = args.floats(0) + at[0];
-    multiply(gemm,
-             {out,
-              {args.floats(1) + at[1], gemm.left},
-              {args.floats(2) + at[2], gemm.right},
-              gemm.has_bias ? Matrix{args.floats(3) + at[3], gemm.bias} : kNoBias},
-             args.scratch);
-    if (gemm.activation == Function::Identity) return;
-    const Block all{out, 0, 1};
-    apply(gemm.activation, {all, all, all, all, 1, gemm.rows * gemm.columns});
+    for (int64_t column = 0; column < gemm.columns; column += gemm.block_columns) {
+      for (int64_t row = 0; row < gemm.rows; row += gemm.block_rows)
+        if (claims.take()) multiply_block(gemm, args, at, row, column);
+    }
   });
 }
 

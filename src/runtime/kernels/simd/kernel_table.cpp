@@ -2,7 +2,9 @@
 
 #include "runtime/kernels/simd/attention.h"
 #include "runtime/kernels/simd/convolution.h"
+#include "runtime/kernels/simd/depthwise.h"
 #include "runtime/kernels/simd/elementwise.h"
+#include "runtime/kernels/simd/lstm.h"
 
 namespace willrun::runtime {
 namespace {

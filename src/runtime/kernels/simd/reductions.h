@@ -73,7 +73,9 @@ inline void norm(const Normalise& work, const float* in, float* out, KernelArgs 
 }
 
 inline void run(const Normalise& work, KernelArgs args) {
+  Claims claims(args, divide_up(kGrain, work.length));
   for_each_iteration(work.rows, [&](const Offsets& at) {
+    if (!claims.take()) return;
     float* out = args.floats(0) + at[0];
     const float* in = args.floats(1) + at[1];
     switch (work.kind) {

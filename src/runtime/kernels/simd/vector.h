@@ -196,6 +196,31 @@ WILLRUN_INLINE float first_of(Vector value) {
   return lanes[0];
 }
 
+/// Shares a kernel's blocks between threads. Every thread walks over all of them in the same order,
+/// and works on those that it is first to claim, `grain` at a time. So a thread that starts late or
+/// is interrupted only does fewer, and the result does not depend on who did which.
+class Claims {
+ public:
+  WILLRUN_INLINE explicit Claims(KernelArgs args, int64_t grain = 1)
+      : claimed_(args.claimed), grain_(grain) {}
+
+  /// Whether the next block is this thread's.
+  WILLRUN_INLINE bool take() {
+    if (claimed_ == nullptr) return true;
+    if (next_ == end_) end_ = __atomic_add_fetch(claimed_, grain_, __ATOMIC_RELAXED);
+    return next_++ >= end_ - grain_;
+  }
+
+ private:
+  int64_t* claimed_;
+  int64_t grain_;
+  int64_t next_ = 0;
+  int64_t end_ = 0;
+};
+
+/// Enough elements to make the cost of claiming them negligible.
+inline constexpr int64_t kGrain = 8192;
+
 /// Calls `body` with the operands' offsets in each iteration of the loops.
 template <typename Body>
 WILLRUN_INLINE void for_each_iteration(const LoopNest& nest, const Body& body) {
