@@ -124,7 +124,8 @@ def test_state_that_can_be_watched_is(build, monkeypatch):
 
 
 def test_an_installed_module_is_watched_like_any_other(tmp_path, monkeypatch):
-    source = "SHIFT = 0\nclass Net:\n    scale = 1\n    def __call__(self, x): return x * self.scale + SHIFT"
+    source = "SHIFT = 0\nclass Net:\n    scale = 1\n"
+    source += "    def __call__(self, x): return x * self.scale + SHIFT"
     module = types.ModuleType("installed")
     module.__file__ = str(Path(sysconfig.get_path("purelib"), "installed.py"))
     monkeypatch.setitem(sys.modules, "installed", module)
@@ -145,7 +146,7 @@ WORDS = dict.fromkeys(range(20_000), 1)
     ("model", "reason"),
     [
         (lambda x: x * time.time(), "time.time()"),
-        (lambda x: x * len(Path(__file__).read_text()), "open()"),
+        (lambda x: x * len(Path(__file__).read_text()), "it calls io."),
         (lambda x: x * threading.get_ident(), "get_ident()"),
         (lambda x: x * next(COUNTER), "COUNTER, an object of type itertools.count"),
         (lambda x: x * float(TABLE[0]), "TABLE, an object of type numpy.ndarray"),

@@ -20,6 +20,33 @@ NAMES = {
     "OpOverloadPacket": "torch._ops:OpOverloadPacket",
     "is_view": "torch:Tensor._is_view",
     "tree_leaves": "torch.utils._pytree:tree_leaves",
+    # The static runtime
+    "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
+    "AutoDispatchBelowAutograd": "torch:_C._AutoDispatchBelowAutograd",
+    "DispatchKey": "torch:_C.DispatchKey",
+    "TensorBase": "torch:_C.TensorBase",
+    "VariableFunctions": "torch:_C._VariableFunctions",
+    "dispatch_has_kernel_for_dispatch_key": "torch:_C._dispatch_has_kernel_for_dispatch_key",
+    "dispatch_tls_is_dispatch_key_excluded": "torch:_C._dispatch_tls_is_dispatch_key_excluded",
+    "empty_strided_cpu": "torch:_C._dynamo.guards._empty_strided_cpu",
+    "fft_functions": "torch:_C._fft",
+    "global_forward_hooks": "torch:nn.modules.module._global_forward_hooks",
+    "global_forward_pre_hooks": "torch:nn.modules.module._global_forward_pre_hooks",
+    "has_storage": "torch:_C._has_storage",
+    "is_any_autocast_enabled": "torch:_C._is_any_autocast_enabled",
+    "is_torch_function_mode_enabled": "torch:_C._is_torch_function_mode_enabled",
+    "len_torch_dispatch_stack": "torch:_C._len_torch_dispatch_stack",
+    "library_file": "torch:_C.__file__",
+    "linalg_functions": "torch:_C._linalg",
+    "nn_functions": "torch:_C._nn",
+    "pop_torch_dispatch_stack": "torch:_C._pop_torch_dispatch_stack",
+    "push_on_torch_dispatch_stack": "torch:_C._push_on_torch_dispatch_stack",
+    "reinterpret_tensor": "torch:_C._dynamo.guards._reinterpret_tensor",
+    "set_eval_frame": "torch:_C._dynamo.eval_frame.set_eval_frame",
+    "set_grad_enabled": "torch:_C._set_grad_enabled",
+    "special_functions": "torch:_C._special",
+    "storage_id": "torch:_C._storage_id",
+    "to_dlpack": "torch:_C._to_dlpack",
     # Dynamo
     "BackendCompilerFailed": "torch._dynamo.exc:BackendCompilerFailed",
     "RestartAnalysis": "torch._dynamo.exc:RestartAnalysis",
@@ -39,6 +66,9 @@ NAMES = {
     "InductorWrapper": "torch:_TorchCompileInductorWrapper",
     "inductor_config": "torch._inductor.config",
 }
+
+# A release without torch.jit.trace may lack it, and bool() is False.
+is_tracing = getattr(torch._C, "_is_tracing", bool)
 
 
 def __getattr__(name: str) -> Any:

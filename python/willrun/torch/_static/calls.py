@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from willrun import _core
+from willrun.torch import _private
 from willrun.torch._static import hooks
 from willrun.torch._static.operators import Operator, operator_for
 from willrun.torch._static.trace import Call, extent
@@ -21,16 +21,16 @@ from willrun.torch._wrappers import operator_table
 
 _MOST_REMEMBERED = 4096
 _NAMESPACES = (
-    torch._C._VariableFunctions,
-    torch._C._nn,
-    torch._C._linalg,
-    torch._C._special,
-    torch._C._fft,
-    torch._C.TensorBase,
+    _private.VariableFunctions,
+    _private.nn_functions,
+    _private.linalg_functions,
+    _private.special_functions,
+    _private.fft_functions,
+    _private.TensorBase,
 )
 
 
-class Mode(TorchDispatchMode):  # type: ignore[misc]
+class Mode(_private.TorchDispatchMode):  # type: ignore[misc]
     """Unlike `with`, this neither imports Dynamo nor sets flags that other threads would see."""
 
     @classmethod
@@ -39,11 +39,11 @@ class Mode(TorchDispatchMode):  # type: ignore[misc]
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
-        torch._C._push_on_torch_dispatch_stack(self)
+        _private.push_on_torch_dispatch_stack(self)
         try:
             yield
         finally:
-            torch._C._pop_torch_dispatch_stack(None)
+            _private.pop_torch_dispatch_stack(None)
 
 
 class _Spy(Mode):
@@ -119,7 +119,7 @@ def _out_calls(
 ) -> list[Callable[[], Call]]:
     """The quickest first."""
     if operator.name in ("clone", "_to_copy"):
-        return [lambda: Call(torch._C.TensorBase.copy_, (*outs, call.args[0]))]
+        return [lambda: Call(_private.TensorBase.copy_, (*outs, call.args[0]))]
     name, args = _out_variants().get(operator.name, ""), call.args
     if operator.name == "relu":  # as ATen defines it
         name, args = "clamp_min.out", (*args, 0)

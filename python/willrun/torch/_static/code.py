@@ -9,7 +9,7 @@ import os
 import sys
 import sysconfig
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 _STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
@@ -38,6 +38,10 @@ def mentions_in(code: types.CodeType) -> Mentions:
         frozenset(each.argval for each in instructions if each.opname == "IMPORT_NAME"),
         frozenset((*code.co_names, *strings)),
     )
+
+
+def cached_by_class(function: Callable[[type], bool]) -> Callable[[type], bool]:
+    return functools.lru_cache(maxsize=4096)(function)
 
 
 def package_of(namespace: Mapping[str, Any]) -> str:

@@ -58,7 +58,7 @@ def _leaves(value: Any, seen: set[int]) -> Iterator[Any]:
         yield value
     elif isinstance(value, tuple) or id(value) not in seen:
         seen.add(id(value))
-        items = dict.values(value) if isinstance(value, dict) else ()
-        items = value if isinstance(value, (list, tuple)) else items
+        items: Any = value if isinstance(value, (list, tuple)) else ()
+        items = dict.values(value) if isinstance(value, dict) else items
         for each in (*items, *getattr(value, "__dict__", {}).values()):
             yield from _leaves(each, seen)

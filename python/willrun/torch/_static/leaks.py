@@ -13,6 +13,8 @@ from typing import Any
 
 import torch
 
+from willrun.torch import _private
+
 _READERS = (
     "tolist",
     "numpy",
@@ -62,9 +64,9 @@ def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
     )
 
     def report_and_call(*args: Any, **kwargs: Any) -> Any:
-        is_hidden = torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.Python)
+        is_hidden = _private.dispatch_tls_is_dispatch_key_excluded(_private.DispatchKey.Python)
         # Inside an operator the recorder is off the stack, and the operator is recorded whole.
-        if (is_reader or is_hidden) and torch._C._len_torch_dispatch_stack() > 0:
+        if (is_reader or is_hidden) and _private.len_torch_dispatch_stack() > 0:
             for thread, listener in tuple(_listeners):
                 if thread == threading.get_ident():
                     listener(reason)

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 
+from willrun.torch import _private
 from willrun.torch._static.trace import tensors_in
 
-COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+COMPOSITE = _private.DispatchKey.CompositeImplicitAutograd
 
 _UNRECORDABLE = {
     "resize_": "it resizes a tensor in place",
@@ -30,7 +31,7 @@ _MASK_DTYPES = (torch.bool, torch.uint8)
 
 
 class Operator:
-    def __init__(self, overload: torch._ops.OpOverload) -> None:
+    def __init__(self, overload: Any) -> None:
         schema = overload._schema
         namespace, self.base = schema.name.split("::")
         self.overload = overload
@@ -39,7 +40,7 @@ class Operator:
         self.name += f".{schema.overload_name}" if schema.overload_name else ""
         self.is_composite = overload.has_kernel_for_dispatch_key(COMPOSITE)
         # A few composite views, such as chunk, were marked as views on their way here.
-        self.marks_its_views = torch._C._dispatch_has_kernel_for_dispatch_key(
+        self.marks_its_views = _private.dispatch_has_kernel_for_dispatch_key(
             overload.name(), "ADInplaceOrView"
         )
         self.is_bookkeeping = namespace == "profiler"
@@ -84,5 +85,5 @@ class Operator:
 
 
 @functools.cache
-def operator_for(overload: torch._ops.OpOverload) -> Operator:
+def operator_for(overload: Any) -> Operator:
     return Operator(overload)

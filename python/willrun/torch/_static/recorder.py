@@ -23,6 +23,7 @@ from typing import Any
 import torch
 
 from willrun import _core
+from willrun.torch import _private
 from willrun.torch._static import calls, journal
 from willrun.torch._static.decompositions import decomposition_of
 from willrun.torch._static.leaks import reporting_leaks
@@ -39,7 +40,6 @@ from willrun.torch._static.trace import (
     storage_of,
     tensors_in,
 )
-
 from willrun.torch._static.watch import unwatched
 
 
@@ -75,7 +75,7 @@ class Recorder(calls.Mode):
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
         # Below autograd, composite operators arrive whole.
-        with torch._C._AutoDispatchBelowAutograd(), reporting_leaks(self._give_up), self.active():
+        with _private.AutoDispatchBelowAutograd(), reporting_leaks(self._give_up), self.active():
             yield
 
     def finish(self, outputs: Sequence[torch.Tensor]) -> None:
@@ -92,7 +92,7 @@ class Recorder(calls.Mode):
         self._prepare_for_deviations()
 
     def can_be_repeated(self) -> bool:
-        """Whether a second call, on copies of the inputs, would give the same and change nothing."""
+        """Whether a second call, on copies of the inputs, gives the same and changes nothing."""
         return all(
             node.is_pure
             and all(
@@ -108,7 +108,7 @@ class Recorder(calls.Mode):
     @unwatched
     def __torch_dispatch__(self, overload: Any, _types: Any, args: Any, kwargs: Any = None) -> Any:
         call = Call(overload, args, kwargs or {})
-        if not isinstance(overload, torch._ops.OpOverload):
+        if not isinstance(overload, _private.OpOverload):
             self.obstacle = f"it uses the higher-order operator {overload}"
             raise Abandoned
         operator = operator_for(overload)
@@ -164,7 +164,7 @@ class Recorder(calls.Mode):
                 return call()
             # What it calls must find the dispatcher as the model left it.
             with torch.overrides.enable_reentrant_dispatch():
-                if torch._C._is_any_autocast_enabled():
+                if _private.is_any_autocast_enabled():
                     self._give_up("it uses autocast")
                 return call()
         except Exception:

@@ -8,7 +8,6 @@ import contextvars
 import ctypes
 import decimal
 import fractions
-import functools
 import itertools
 import logging
 import operator
@@ -25,7 +24,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from willrun.torch._static.code import Owner, owner_of_class
+from willrun.torch._static.code import Owner, cached_by_class, owner_of_class
 from willrun.torch._static.journal import comparable
 
 LONGEST = 10_000  # a longer container is data, and would take too long to compare in each call
@@ -78,7 +77,7 @@ class Snapshot(NamedTuple):
     is_an_input: bool = True  # if False, only a change by the recorded call itself matters
 
 
-@functools.lru_cache(maxsize=4096)
+@cached_by_class
 def is_inert(cls: type) -> bool:
     """PyTorch's own objects are arguments of operators or settings, which are dealt with apart."""
     package = str(getattr(cls, "__module__", "")).partition(".")[0]
@@ -93,7 +92,7 @@ def is_inert(cls: type) -> bool:
     return cls.__module__ in ("torch._ops", "torch._library.custom_ops") or hides_state(cls)
 
 
-@functools.lru_cache(maxsize=4096)
+@cached_by_class
 def hides_state(cls: type) -> bool:
     """Whether it has a part that is written in C, and so state that no attribute shows."""
     return any(
@@ -107,7 +106,7 @@ def hides_state(cls: type) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=4096)
+@cached_by_class
 def has_state_of_its_own(cls: type) -> bool:
     """Whether a method of it may tell something that the call has not put there itself."""
     is_a_value = cls.__module__ in ("builtins", "itertools") or cls.__name__ in ("ndarray", "Token")

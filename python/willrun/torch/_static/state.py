@@ -25,7 +25,7 @@ import torch
 
 from willrun import _core
 from willrun.torch._static import hooks, snapshots
-from willrun.torch._static.code import Owner, mentions_in, owner_of, owner_of_class
+from willrun.torch._static.code import Owner, cached_by_class, mentions_in, owner_of, owner_of_class
 from willrun.torch._static.leaks import OVERRIDDEN
 from willrun.torch._static.snapshots import CONSTANTS, LONGEST, Snapshot
 from willrun.torch._static.threads import OtherThreads
@@ -96,7 +96,7 @@ class State:
         self._walk([(name, each, True) for name, each in parts])
 
     def finish(self) -> _core.Guard:
-        """The guard for a plan. It holds for the recorded call only if `is_unchanged` afterwards."""
+        """The guard for a plan. It is right only if `is_unchanged` holds afterwards."""
         for function in self._cached_functions:  # the call may have added to them
             self._walk([(None, each, True) for _, each in self._of_cache(function)])
         guard = _core.Guard()
@@ -286,7 +286,7 @@ def guard_containers(containers: Iterable[object]) -> list[_core.Guard]:
     return guards
 
 
-@functools.lru_cache(maxsize=4096)
+@cached_by_class
 def _waits_for_use(cls: type) -> bool:
     if issubclass(cls, (torch.Tensor, type, types.FunctionType, _core.Runner, *_WRAPPERS)):
         return False

@@ -16,7 +16,7 @@ class OtherThreads:
 
 
 def _progress() -> tuple[dict[int, object], dict[int, int | None]]:
-    """A loop may be back where it was, and some kernels count CPU time coarsely. So both are kept."""
+    """A loop may be back where it was, and some kernels count CPU time coarsely, so both count."""
     own = threading.get_ident()
     frames = sys._current_frames()
     del frames[own]  # it holds this very variable, and the cycle would keep the model's tensors

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from willrun.torch import _private
+
 
 class Unplannable(Exception):
     """The call cannot be replayed from its trace. The text completes "it runs eagerly, as"."""
@@ -122,4 +124,4 @@ def map_tensors(replace: Callable[[torch.Tensor], Any], values: Any) -> Any:
 
 def storage_of(tensor: torch.Tensor) -> int:
     """Equal for tensors that share their memory."""
-    return int(torch._C._storage_id(tensor)) if torch._C._has_storage(tensor) else id(tensor)
+    return int(_private.storage_id(tensor)) if _private.has_storage(tensor) else id(tensor)

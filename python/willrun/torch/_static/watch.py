@@ -26,7 +26,9 @@ _PURE_MODULES = frozenset((
 _IMPURE_FUNCTIONS = frozenset(("input", "open", "locked", "load", "fromfile", "_get_value"))
 _PURE_FUNCTIONS = frozenset(("fspath", "_path_normpath"))
 # What these do has no part in a result.
-_ASIDE = frozenset(("logging", "warnings", "_py_warnings", "importlib", "_frozen_importlib"))
+_ASIDE = frozenset(
+    ("logging", "warnings", "_py_warnings", "pkgutil", "importlib", "_frozen_importlib")
+)
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
