@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "app/bisect_parts.h"
 #include "app/compile_trace.h"
 #include "app/shell.h"
 #include "base/collections.h"
@@ -51,15 +52,18 @@ class Bisection {
                          host::variable_text(std::string(kOverrideVariable)), Dialect::Pytorch},
                         catalog)
                 .rules),
-        runs_(request) {}
+        runs_(request),
+        narrows_(request.narrows) {}
 
   BisectReport run() && {
     if (confirm()) search();
+    if (narrows_) narrow();
     runs_.finish();
     const BisectRuns::Counts& counts = runs_.counts();
     report_.graphs = graphs_.size();
     report_.runs = counts.search;
     report_.stage_runs = counts.stage;
+    report_.narrowing_runs = counts.narrowing;
     report_.repeat_runs = counts.repeats;
     report_.resumed_runs = counts.resumed;
     report_.logs = runs_.folder();
@@ -163,7 +167,7 @@ class Bisection {
     const Trial trial =
         runs_.result_of({.rules = rules_with(IdSet::of(group).complement(), IdSet::of({id})),
                          .label = formatted("graph {} under aot_eager", id),
-                         .is_for_stage = true});
+                         .purpose = RunPlan::Purpose::Stage});
     if (trial == Trial::Skipped) return Stage::Unknown;
     if (trial == Trial::Fails) return Stage::AotEager;
     const auto is_inductors = [&](const TracedGraph& each) {
@@ -226,8 +230,20 @@ class Bisection {
     report_.stable_rule = stable_rule(report_.culprits, graphs_);
   }
 
+  /// PyTorch numbers its steps across graphs, so only one that fails alone is looked into.
+  void narrow() {
+    for (Culprit& culprit : report_.culprits) {
+      if (culprit.stage == Stage::Unknown ||
+          std::ranges::count(report_.culprits, culprit.group, &Culprit::group) > 1)
+        continue;
+      culprit.narrowing =
+          narrow_down(culprit, rules_with(IdSet::of({culprit.graph.id}).complement()), runs_);
+    }
+  }
+
   std::vector<Rule> own_rules_;
   BisectRuns runs_;
+  bool narrows_;
   std::vector<TracedGraph> graphs_;
   GraphIds avoided_;
   BisectReport report_;

@@ -100,7 +100,7 @@ void BisectRuns::save(bool finished) const {
   Json runs = Json::array();
   for (const Record& record : records_) {
     runs.push_back(
-        {{"rules", record.rules}, {"ending", record.result.ending}, {"code", record.result.code}});
+        {{"rules", record.key}, {"ending", record.result.ending}, {"code", record.result.code}});
   }
   const Json state = {{"format", kStateFormat},
                       {"identity", identity_},
@@ -129,6 +129,8 @@ std::string BisectRuns::last_ending() const {
 
 host::CommandResult BisectRuns::execute(const RunPlan& plan) {
   Variables variables = host::environment();
+  for (const auto& [name, value] : plan.variables) variables[name] = value;
+  for (const auto& [path, text] : plan.files) host::write_file(path, text);
   if (!plan.rules.empty())
     variables[std::string(names_of(RuleKind::Backends).pytorch_variable)] = plan.rules;
   if (!plan.trace.empty()) {
@@ -147,14 +149,14 @@ host::CommandResult BisectRuns::execute(const RunPlan& plan) {
 }
 
 Trial BisectRuns::run_once(const RunPlan& plan) {
-  const bool is_recorded = made_ < records_.size() && records_[made_].rules == plan.rules;
+  const bool is_recorded = made_ < records_.size() && records_[made_].key == plan.key();
   const auto start = std::chrono::steady_clock::now();
   if (is_recorded) {
     ++counts_.resumed;
   } else {
     request_->tell(formatted("run {}: {}", made_ + 1, plan.label));
     records_.resize(made_);
-    records_.push_back({plan.rules, execute(plan)});
+    records_.push_back({plan.key(), execute(plan)});
     save(false);
   }
   const auto [ending, code] = records_[made_++].result;
@@ -174,14 +176,18 @@ Trial BisectRuns::run_once(const RunPlan& plan) {
 }
 
 Trial BisectRuns::result_of(const RunPlan& plan) {
-  if (const auto found = known_.find(plan.rules); found != known_.end()) return found->second;
-  ++(plan.is_for_stage ? counts_.stage : counts_.search);
+  if (const auto found = known_.find(plan.key()); found != known_.end()) return found->second;
+  switch (plan.purpose) {
+    case RunPlan::Purpose::Search: ++counts_.search; break;
+    case RunPlan::Purpose::Stage: ++counts_.stage; break;
+    case RunPlan::Purpose::Narrowing: ++counts_.narrowing; break;
+  }
   Trial trial = run_once(plan);
   for (size_t done = 1; done < request_->repeats && trial == Trial::Passes; ++done) {
     ++counts_.repeats;
     trial = run_once(plan);
   }
-  return known_[plan.rules] = trial;
+  return known_[plan.key()] = trial;
 }
 
 }  // namespace willrun

@@ -18,7 +18,8 @@ struct BisectRequest {
   bool skips_on_timeout = false;
   size_t repeats = 1;  // a run passes only if this many do
   bool is_fresh = false;
-  std::string logs;  // empty: a folder for this command under the current one
+  bool narrows = false;  // goes on below the graph
+  std::string logs;      // empty: a folder for this command under the current one
   std::function<void(const std::string&)> tell;  // a line of progress
 };
 
@@ -29,10 +30,19 @@ class Interrupted : public Error {
 };
 
 struct RunPlan {
+  enum class Purpose : uint8_t { Search, Stage, Narrowing };
+
   std::string rules;  // for PyTorch's variable
   std::string label;
   std::string trace;  // a name for the folder that it is traced into; empty for none
-  bool is_for_stage = false;
+  Purpose purpose = Purpose::Search;
+  Variables variables;
+  std::map<std::string, std::string> files;  // written just before it runs
+
+  /// Runs with the same key give the same result.
+  [[nodiscard]] std::string key() const {
+    return purpose == Purpose::Narrowing ? rules + " " + label : rules;
+  }
 };
 
 /// Runs a command once for each set of rules, and keeps a record on disk from which a search that
@@ -42,6 +52,7 @@ class BisectRuns {
   struct Counts {
     size_t search = 0;
     size_t stage = 0;
+    size_t narrowing = 0;
     size_t repeats = 0;
     size_t resumed = 0;
   };
@@ -55,6 +66,7 @@ class BisectRuns {
   /// So that the same command starts a new search.
   void finish();
 
+  [[nodiscard]] const std::vector<std::string>& command() const { return request_->command; }
   [[nodiscard]] const std::string& folder() const { return folder_; }
   [[nodiscard]] std::string log_path(size_t run) const;
   [[nodiscard]] size_t made() const { return made_; }
@@ -62,7 +74,7 @@ class BisectRuns {
 
  private:
   struct Record {
-    std::string rules;
+    std::string key;
     host::CommandResult result;
   };
 

@@ -371,6 +371,8 @@ void add_bisect_options(CLI::App& command, Given& given) {
       ->type_name("FOLDER");
   command.add_flag("--fresh", request.is_fresh,
                    "Start again, instead of resuming an interrupted search");
+  command.add_flag("--narrow", request.narrows,
+                   "Go on to the pass or operator, and save a script that shows the fault");
   command.footer(kBisectHelp);
 }
 

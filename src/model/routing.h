@@ -112,10 +112,19 @@ struct TracedGraph {
 /// Where a graph's fault first appears.
 enum class Stage : uint8_t { Unknown, AotEager, Inductor, OwnBackend };
 
+/// What PyTorch's compiler bisector found within a graph.
+struct Narrowing {
+  std::string part;              // "lowerings"; empty where none was found at fault
+  std::optional<uint64_t> step;  // the first of that part with which the command fails
+  std::string name;              // of that step's pass or operator
+  std::string script;
+};
+
 struct Culprit {
   TracedGraph graph;
   size_t group = 0;  // those of one group fail only together
   Stage stage = Stage::Unknown;
+  std::optional<Narrowing> narrowing;
 };
 
 enum class BisectOutcome : uint8_t { Found, Undecided, NeverFails, AlwaysFails, NothingCompiled };
@@ -132,6 +141,7 @@ struct BisectReport {
   Fix workaround;  // it sets PyTorch's variable
   size_t runs = 0;
   size_t stage_runs = 0;
+  size_t narrowing_runs = 0;
   size_t repeat_runs = 0;
   size_t resumed_runs = 0;  // of all those, how many an earlier start had made
   std::string logs;

@@ -20,6 +20,12 @@ Json culprit_json(const Culprit& culprit) {
   Json object = graph_json(culprit.graph);
   object["stage"] = text_or_null(kStages.at(static_cast<size_t>(culprit.stage)));
   object["group"] = culprit.group;
+  if (const auto& found = culprit.narrowing) {
+    object["narrowed"] = {{"part", text_or_null(found->part)},
+                          {"step", found->step ? Json(*found->step) : Json()},
+                          {"name", text_or_null(found->name)},
+                          {"script", text(found->script)}};
+  }
   return object;
 }
 
@@ -33,6 +39,7 @@ std::string to_json(const BisectReport& report) {
                {"message", text_or_null(report.explanation)},
                {"runs", report.runs},
                {"stage_runs", report.stage_runs},
+               {"narrowing_runs", report.narrowing_runs},
                {"repeat_runs", report.repeat_runs},
                {"resumed_runs", report.resumed_runs},
                {"graph_count", report.graphs},

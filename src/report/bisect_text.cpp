@@ -28,6 +28,14 @@ std::string_view describe(Stage stage) {
   }
 }
 
+std::string describe(const Narrowing& found) {
+  if (found.part.empty()) return "PyTorch's compiler bisector found no pass or operator at fault";
+  if (!found.step)
+    return formatted("it passes without the {}, but no one step is at fault", found.part);
+  return formatted("it first fails with step {} of the {}{}{}", *found.step, found.part,
+                   found.name.empty() ? "" : ": ", found.name);
+}
+
 void write_culprit(Page& page, const Culprit& culprit, const BisectReport& report) {
   page.labelled({"culprit", Ink::Red}, describe(culprit.graph));
   std::vector<std::string> partners;
@@ -39,6 +47,9 @@ void write_culprit(Page& page, const Culprit& culprit, const BisectReport& repor
     page.labelled({}, formatted("it fails only together with graph{} {}",
                                 partners.size() > 1 ? "s" : "", list_in_words(partners)));
   page.labelled({}, describe(culprit.stage));
+  if (!culprit.narrowing) return;
+  if (culprit.stage == Stage::Inductor) page.labelled({}, describe(*culprit.narrowing));
+  page.labelled({}, formatted("this script shows the fault: {}", culprit.narrowing->script));
 }
 
 }  // namespace
@@ -65,6 +76,8 @@ std::string to_text(const BisectReport& report, const TextStyle& style) {
                                 report.stable_rule));
   std::vector<std::string> extras;
   if (report.stage_runs > 0) extras.push_back(formatted("{} for the stage", report.stage_runs));
+  if (report.narrowing_runs > 0)
+    extras.push_back(formatted("{} within graphs", report.narrowing_runs));
   if (report.repeat_runs > 0) extras.push_back(counted(report.repeat_runs, "repeat"));
   page.labelled(
       {"runs", Ink::Dim},

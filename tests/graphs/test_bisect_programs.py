@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,10 +33,31 @@ assert step(torch.compile(lambda x: x * 2, backend="eager")(torch.ones(1))) == 3
 """
 
 
-def bisect(folder, *command):
+MISCOMPILED_RELU = """
+import torch
+
+torch._inductor.config.cpp.inject_relu_bug_TESTING_ONLY = "accuracy"
+
+def make_mask(x):
+    return ((x - 1).relu() * 2).sin()
+
+x = torch.linspace(-2, 2, 8)
+assert torch.allclose(torch.compile(make_mask)(x), make_mask(x)), "miscompiled"
+"""
+
+
+def bisect(folder, *command, flags=()):
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = run(
-        "bisect", "--json", "--", sys.executable, *command, cwd=folder, env=variables, timeout=1800
+        "bisect",
+        "--json",
+        *flags,
+        "--",
+        sys.executable,
+        *command,
+        cwd=folder,
+        env=variables,
+        timeout=1800,
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
@@ -76,3 +98,13 @@ def test_a_pair_among_thirty_graphs(tmp_path):
         ("make_mask", 0),
     ]
     assert (found["rule"], found["stable_rule"]) == ("11,17:eager", "fn=gate,fn=make_mask:eager")
+
+
+@pytest.mark.slow
+def test_narrowing_names_the_operator_and_its_script_shows_the_fault(put, tmp_path):
+    found = bisect(tmp_path, put(MISCOMPILED_RELU, "train.py"), flags=["--narrow"])
+    narrowed = found["culprits"][0]["narrowed"]
+    assert (narrowed["part"], narrowed["name"]) == ("lowerings", "relu")
+    script = tmp_path / narrowed["script"]
+    done = subprocess.run(["/bin/sh", script], capture_output=True, text=True, check=False)
+    assert "AssertionError: miscompiled" in done.stderr
