@@ -4,7 +4,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 prefix=$root/build/windows-libraries
-[[ -e $prefix/complete && -e $prefix/include/toml++ ]] && exit
+cmp -s "$root/scripts/windows-libraries.sh" "$prefix/complete" && exit
 echo "Building build/windows-libraries" >&2
 rm -rf "$prefix"
 mkdir -p "$prefix"/{include,lib,source}
@@ -20,7 +20,7 @@ compile() {
 }
 
 "$root/scripts/unpack-sources.sh" . libzstd lz4 xz-utils bzip2 libyaml zydis
-compile zstd "$PWD"/libzstd/lib/{common,decompress}/*.c
+compile zstd "$PWD"/libzstd/lib/{common,compress,decompress}/*.c &
 compile lz4 "$PWD"/lz4/lib/lz4.c
 lzma=$PWD/xz-utils/src/liblzma
 shopt -s nullglob # later releases have no check/*_table.c
@@ -36,4 +36,5 @@ compile Zydis -I "$PWD"/zydis/include -I "$PWD"/zydis/src -I "$prefix/include" -
   -D{ZYDIS,ZYCORE}_STATIC_BUILD "$PWD"/zydis/src/{Decoder,DecoderData,SharedData,Register}.c
 cp -r libyaml/include/yaml.h libzstd/lib/zstd{,_errors}.h lz4/lib/lz4.h "$lzma"/api/lzma{,.h} bzip2/bzlib.h \
   zydis/include/Zydis "$prefix/include"
-touch "$prefix/complete"
+wait $!
+cp "$root/scripts/windows-libraries.sh" "$prefix/complete"
