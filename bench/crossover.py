@@ -1,6 +1,7 @@
 """Our kernels beside ATen's operators at growing sizes: what src/runtime/crossover.cpp rests on.
 
-Arguments are families. ATEN_CPU_CAPABILITY narrows both sides.
+Arguments are families, or `host` for the timings that choose between the two at large sizes.
+ATEN_CPU_CAPABILITY narrows both sides.
 """
 
 import sys
@@ -14,6 +15,7 @@ from measure import print_header, print_row
 
 from support.runtimes import always_on_kernels
 from willrun.torch import static
+from willrun.torch._static import crossovers
 
 Case = tuple[str, int, Callable[..., torch.Tensor], list[torch.Tensor]]
 r = torch.randn
@@ -75,7 +77,7 @@ def convolution() -> Iterator[Case]:
         for window, groups in ((3, 1), (1, 1), (3, inward)):
             count = outward if groups == 1 else inward
             weight = r(count, inward // groups, window, window)
-            work = side * side * weight[0].numel() * (count + 8 * groups)
+            work = side * side * weight[0].numel() * (count + 8 if groups == 1 else count)
             function = partial(F.conv2d, padding=window // 2, groups=groups)
             name = f"{inward}>{count} {side}x{side} window {window} groups {groups}"
             yield name, work, function, [r(1, inward, side, side), weight]
@@ -88,14 +90,21 @@ def ratio(function: Callable[..., torch.Tensor], inputs: list[torch.Tensor]) -> 
     return times["ATen"] / times["ours"]
 
 
+def on_one_thread_and_two(measure: Callable[[], float]) -> Iterator[str]:
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        yield f"{measure():.2f}"
+
+
 if __name__ == "__main__":
+    if not sys.argv[1:] or "host" in sys.argv:
+        print_header("On this host", "Times ATen on 1 thread", "on 2")
+        for name in crossovers.PROBES:
+            print_row(name, *on_one_thread_and_two(partial(crossovers.speed_up, name)))
     for family in (elements, pool, gemm, attention, convolution):
         if sys.argv[1:] and family.__name__ not in sys.argv:
             continue
         print_header(family.__name__, "Thousands of steps", "Times ATen on 1 thread", "on 2")
         for name, work, function, inputs in family():
-            ratios = []
-            for threads in (1, 2):
-                torch.set_num_threads(threads)
-                ratios.append(f"{ratio(function, inputs):.2f}")
+            ratios = on_one_thread_and_two(partial(ratio, function, inputs))
             print_row(name, str(work // 1000), *ratios)

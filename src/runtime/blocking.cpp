@@ -117,7 +117,9 @@ struct Blocking {
     return threads_if(work >= 2 * kSharedElements);
   }
   int64_t operator()(Normalise& /*work*/) const { return threads_if(work >= kSharedElements / 2); }
-  int64_t operator()(Pool& /*work*/) const { return threads_if(work >= kSharedElements); }
+  int64_t operator()(Pool& pool) const {
+    return threads_if(work >= kSharedElements && pool.planes >= threads);
+  }
   int64_t operator()(auto& /*work*/) const { return 1; }
 };
 

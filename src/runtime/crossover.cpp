@@ -18,7 +18,7 @@ constexpr auto kLimits = std::to_array<Limits>({
     {"serial", 19, 19, 16},
     {"elementwise", 19, 19, 16},
     {"transcendental", 15, 15, 14},
-    {"pool", kAny, kAny, 22},
+    {"pool", kAny, kAny, 18},
     {"linear", kAny, kAny, 19},
     {"gemm", 19, 19, 18},
     {"attention", 25, 25, 19},

@@ -9,6 +9,9 @@
 namespace willrun::runtime {
 namespace {
 
+/// Each thread copies at least this band of the image, which should stay in the cache.
+constexpr int64_t kLargestBand = int64_t{1} << 19;
+
 /// The window along the height and the width. In one dimension, the image is a single row.
 struct Windows {
   size_t sides;
@@ -40,6 +43,7 @@ Depthwise as_depthwise(Convolution work) {
   const Window width = work.width;
   const int64_t rows = divide_up(padded(height), height.stride);
   const int64_t columns = divide_up(padded(width), width.stride);
+  work.block_places = height.out * width.out;
   work.band_height = padded(height);
   for (int64_t y = 0; y < height.size * height.dilation; y += height.dilation) {
     for (int64_t x = 0; x < width.size * width.dilation; x += width.dilation) {
@@ -88,6 +92,8 @@ void convolve(LoweringContext& context, size_t groups) {
   if (work.has_bias) reads.push_back(context.contiguous_floats(2));
   if (work.in_channels == 1 && work.out_channels < 8 &&
       std::max(height.stride, width.stride) <= 4) {
+    if (padded(height) * padded(width) > kLargestBand)
+      context.require_small(Family::Depthwise, results * depth);
     context.require_faster(Family::Depthwise, results * depth);
     context.emit(as_depthwise(std::move(work)), context.result(), std::move(reads),
                  results * depth);
@@ -96,8 +102,13 @@ void convolve(LoweringContext& context, size_t groups) {
   // Gathering the patches costs as much as eight more output channels would.
   Family family = depth == work.in_channels ? Family::Pointwise : Family::Convolution;
   if (work.out_channels < 8) family = Family::Grouped;
-  context.require_faster(family, results / work.out_channels * depth * (work.out_channels + 8));
-  if (work.groups == 1 && is_one_to_one(height) && is_one_to_one(width)) {
+  const int64_t cost = results / work.out_channels * depth * (work.out_channels + 8);
+  const bool is_product = work.groups == 1 && is_one_to_one(height) && is_one_to_one(width);
+  const int64_t band = work.in_channels * height.size * height.dilation * padded(width);
+  if (depth > kDeepestPanel || (!is_product && band > kLargestBand))
+    context.require_small(family, cost);
+  context.require_faster(family, cost);
+  if (is_product) {
     multiply_pixels(context, work, reads);
   } else {
     context.emit(std::move(work), context.result(), std::move(reads), results * depth);

@@ -130,6 +130,7 @@ void multiply(LoweringContext& context, bool has_bias) {
                   : left.rows == 1 && right.has_contiguous_rows()) {
     context.require_faster(Family::Linear, work);
   } else {
+    if (left.columns > kDeepestPanel) context.require_small(Family::Gemm, work);
     context.require_faster(Family::Gemm, work, out.batch.count());
   }
 

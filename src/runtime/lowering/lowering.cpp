@@ -71,6 +71,10 @@ void LoweringContext::require_faster(Family family, int64_t work, int64_t pieces
   require(work <= most_work(family, options_.threads, lanes()) || options_.takes_large(family));
 }
 
+void LoweringContext::require_small(Family family, int64_t work) const {
+  require(work <= most_work(family, options_.threads, lanes()));
+}
+
 void LoweringContext::emit(Kernel kernel, size_t written, std::vector<size_t> reads, int64_t work) {
   steps_.push_back({{index_}, {written}, std::move(reads), std::move(kernel), {}, work});
 }

@@ -16,6 +16,9 @@ namespace willrun::runtime {
 /// buffers and values to the graph.
 std::vector<Step> lower(Graph& graph, size_t node, const PlanOptions& options);
 
+/// Our products never split their depth, and a deeper panel than this would leave the cache.
+inline constexpr int64_t kDeepestPanel = 8192;
+
 /// Thrown where our kernels do not cover a case. The node is then left to ATen.
 struct Unsupported : std::exception {};
 
@@ -67,6 +70,8 @@ class LoweringContext {
   /// Leaves the node to ATen if that is faster. On one thread, only the size of one of
   /// the `pieces` counts, such as one matrix of a batch.
   void require_faster(Family family, int64_t work, int64_t pieces = 1) const;
+  /// Leaves the node to ATen if it is past the crossover, on any host.
+  void require_small(Family family, int64_t work) const;
   void emit(Kernel kernel, size_t written, std::vector<size_t> reads, int64_t work);
   /// Gives the last kernel another output.
   void also_write(size_t value);

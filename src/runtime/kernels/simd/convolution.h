@@ -39,11 +39,12 @@ inline void copy_band(const Convolution& work, const float* in, int64_t top, flo
   const int64_t height = work.height.in;
   const int64_t first = top - work.height.padding;
   const int64_t end = first + work.band_height;
+  const bool is_only_band = work.block_places == work.height.out * work.width.out;
   float* to = band + work.width.padding;
   for (int64_t channel = 0; channel < work.in_channels; ++channel, in += height * width) {
     for (int64_t y = first; y < end; ++y, to += pitch) {
       if (y < 0 || y >= height) {
-        fill(to, width, 0);
+        if (!is_only_band) fill(to, width, 0);
         continue;
       }
       for_each_vector(width,
@@ -63,7 +64,16 @@ inline void im2col(const Convolution& work, const float* image, int64_t first, i
     const int64_t length = min(min(count - done, work.width.out - x), kLanes);
     const float* corner = image + (y * work.height.stride * padded(work.width)) + (x * stride);
     float* to = panel + done;
-    if (done + kLanes > kWidth) {
+    const int64_t excess = done + kLanes - kWidth;
+    if (excess > 0 && stride == 1) {
+      // Storing part of a vector is slow on AMD, so the row's last vector is rewritten whole.
+      const auto is_earlier = first_lanes(excess);
+      to -= excess;
+      for (const int64_t tap : work.taps) {
+        store(to, xsimd::select(is_earlier, load(to), load(corner + tap - excess)));
+        to += kWidth;
+      }
+    } else if (excess > 0) {
       for (const int64_t tap : work.taps) {
         store_part(to, load_strided(corner + tap, stride, length), length);
         to += kWidth;
