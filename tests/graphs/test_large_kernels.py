@@ -3,6 +3,7 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -92,6 +93,21 @@ def test_a_probe_times_the_kernels_of_its_family(monkeypatch, family):
         assert ways_with(crossovers.PROBES.keys() - {family}) != {"kernel"}
 
 
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (torch.mm, [(20, 9000), (9000, 20)]),
+        (F.conv1d, [(1, 8, 70000), (32, 8, 3)]),
+        (F.conv2d, [(1, 1, 800, 800), (1, 1, 3, 3)]),
+        (F.scaled_dot_product_attention, [(1, 1, 1100, 4)] * 3),
+        (torch.sum, [(600, 1000)]),
+    ],
+)
+def test_what_would_leave_the_cache_goes_to_aten_on_any_host(monkeypatch, function, shapes):
+    monkeypatch.setenv(crossovers.VARIABLE, "all")
+    assert "kernel" not in ways(static(function, tuple(map(torch.ones, shapes))))
+
+
 def planned_layer():
     weight, x = torch.randn(300, 200) / 14, torch.randn(4, 100, 200)
 
@@ -106,17 +122,15 @@ def planned_layer():
 
 
 def test_kernels_start_no_threads_but_pytorchs():
-    def threads_after(*calls):
-        counts = [len(os.listdir("/proc/self/task"))]  # noqa: PTH208
-        for call in calls:
-            call()
-            counts.append(len(os.listdir("/proc/self/task")))  # noqa: PTH208
-        return [count - counts[0] for count in counts[1:]]
+    def started_by(call):
+        before = set(Path("/proc/self/task").iterdir())
+        call()
+        return len(set(Path("/proc/self/task").iterdir()) - before)
 
     fast, x = planned_layer()
     with ThreadPoolExecutor(1) as pool:  # a new thread has no team yet
-        found = pool.submit(threads_after, lambda: fast(x), lambda: x.sin()).result()
-    assert found == [1, 1]
+        assert pool.submit(started_by, lambda: fast(x)).result() == 1
+        assert pool.submit(started_by, x.sin).result() == 0
 
 
 def test_several_threads_call_at_once():

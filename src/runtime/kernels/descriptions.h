@@ -44,6 +44,7 @@ enum class Function : uint8_t {
   Silu,
   Gelu,
   GeluTanh,
+  Hardswish,
   Add,
   Subtract,
   Multiply,

@@ -154,7 +154,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"where", [](Formula& f) { f.give(Where, f[0], f[1], f[2]); }},
     {"masked_fill", [](Formula& f) { f.give(Where, f[1], f[2], f[0]); }},
     {"hardsigmoid", [](Formula& f) { f.give(Divide, ramp(f), number(6)); }},
-    {"hardswish", [](Formula& f) { f.give(Divide, f(Multiply, f[0], ramp(f)), number(6)); }},
+    {"hardswish", [](Formula& f) { f.give(Hardswish, f[0]); }},
     {"mish", [](Formula& f) { f.give(Multiply, f[0], f(Tanh, f(Log1p, f(Exp, f[0])))); }},
     {"leaky_relu",
      [](Formula& f) { f.give(Where, f(Less, number(0), f[0]), f[0], f(Multiply, f[0], f[1])); }},

@@ -123,6 +123,10 @@ inline void apply(Function function, const Blocks& blocks) {
         const V twice = V(-1.5957691F) * xsimd::fma(V(.044715F) * x, x * x, x);
         return x / (V(1.F) + exponential(twice));
       });
+    case Function::Hardswish:  // the product carries a NaN, whatever min and max make of it
+      return apply<1>(blocks, [](V x) {
+        return x * xsimd::min(xsimd::max(x + V(3.F), V(0.F)), V(6.F)) / V(6.F);
+      });
     case Function::Add: return apply<2>(blocks, kAdd);
     case Function::Subtract: return apply<2>(blocks, [](V a, V b) { return a - b; });
     case Function::Multiply: return apply<2>(blocks, [](V a, V b) { return a * b; });
