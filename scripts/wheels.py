@@ -21,12 +21,13 @@ def _settings() -> dict[str, str]:
 
 
 @functools.cache
-def built_wheel() -> Path:
+def built_wheel(**variables: str) -> Path:
     """From the sdist, as a release's would be."""
     folder = ROOT / "build" / "dist"
     shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, "-m", "build", "--outdir", str(folder), str(ROOT)]
-    subprocess.run(command, env=_settings(), stdout=subprocess.DEVNULL, cwd="/", check=True)
+    settings = _settings() | variables
+    subprocess.run(command, env=settings, stdout=subprocess.DEVNULL, cwd="/", check=True)
     return next(folder.glob("*.whl"))
 
 

@@ -28,8 +28,8 @@ class CharacterSet {
     const auto is_member = [this](char c) { return table_.at(static_cast<uint8_t>(c)); };
     const auto rest = text.substr(std::min(start, text.size()));
     // NOLINTNEXTLINE(modernize-use-ranges): only this form is unrolled
-    return text.size() -
-           static_cast<size_t>(rest.end() - std::find_if(rest.begin(), rest.end(), is_member));
+    const auto left = rest.end() - std::find_if(rest.begin(), rest.end(), is_member);
+    return text.size() - static_cast<size_t>(left);
   }
 
  private:

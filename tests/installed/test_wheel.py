@@ -15,6 +15,8 @@ from support.program import ROOT, environment, run_json
 from wheels import built_wheel, clean_environment, pip_install
 
 EXAMPLE = next((ROOT / "examples").glob("*.whl"))
+# The other suites run the optimised code. These builds are quicker so, and share their objects.
+UNOPTIMISED = {"SKBUILD_CMAKE_DEFINE": "CMAKE_CXX_FLAGS_RELEASE=-O0"}
 
 
 def output(*command, env=None):
@@ -40,7 +42,7 @@ def assert_checks(folder):
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     folder = clean_environment(tmp_path_factory.mktemp("wheel"))
-    pip_install(folder, "--no-index", built_wheel())
+    pip_install(folder, "--no-index", built_wheel(**UNOPTIMISED))
     return folder
 
 
@@ -58,13 +60,12 @@ def test_an_install_from_a_git_url(tmp_path):
     for command in ("init", "add -A", "-c user.name=t -c user.email=t@example.com commit -m t"):
         output("git", "-C", source, *command.split())
     folder = clean_environment(tmp_path / "env")
-    # The wheel's tests cover the optimised build, which takes twice as long to make.
-    pip_install(folder, f"git+file://{source}", SKBUILD_CMAKE_DEFINE="CMAKE_CXX_FLAGS_RELEASE=-O0")
+    pip_install(folder, f"git+file://{source}", **UNOPTIMISED)
     assert_checks(folder)
 
 
 def test_it_stands_alone(installed):
-    with zipfile.ZipFile(built_wheel()) as wheel:
+    with zipfile.ZipFile(built_wheel(**UNOPTIMISED)) as wheel:
         (metadata,) = [name for name in wheel.namelist() if name.endswith("/METADATA")]
         assert b"Requires-Dist" not in wheel.read(metadata)
         assert "willrun/py.typed" in wheel.namelist()
