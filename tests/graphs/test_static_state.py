@@ -140,6 +140,11 @@ def test_an_installed_module_is_watched_like_any_other(tmp_path, monkeypatch):
 COUNTER = itertools.count(1)
 TABLE = np.ones(20_000)
 WORDS = dict.fromkeys(range(20_000), 1)
+HOLDER = types.SimpleNamespace(table=TABLE)
+
+
+def first_of_table(holder, x):
+    return x * float(holder.table[0])
 
 
 @pytest.mark.parametrize(
@@ -150,6 +155,7 @@ WORDS = dict.fromkeys(range(20_000), 1)
         (lambda x: x * threading.get_ident(), "get_ident()"),
         (lambda x: x * next(COUNTER), "COUNTER, an object of type itertools.count"),
         (lambda x: x * float(TABLE[0]), "TABLE, an object of type numpy.ndarray"),
+        (functools.partial(first_of_table, HOLDER), "table, an object of type numpy.ndarray"),
         (lambda x: x * WORDS[0], "WORDS, a collection of over 10,000 items"),
     ],
 )
@@ -248,6 +254,19 @@ def test_threads_with_changing_state_and_shapes(seed):
         sys.setswitchinterval(interval)
     assert fast.counters.hits + fast.counters.misses == 6000
     assert fast.counters.traces > 8
+
+
+@pytest.mark.usefixtures("may_fall_back")
+def test_an_examples_change_to_a_class_is_undone():
+    class Counted:
+        calls = sys.version_info.major * 1000
+
+        def __call__(self, x):
+            Counted.calls += 1
+            return x * Counted.calls
+
+    static(Counted(), X)
+    assert Counted.calls == Counted().calls == 3000
 
 
 def test_an_example_that_is_also_a_global():

@@ -56,13 +56,16 @@ class State:
         self._whole: list[object] = []
         self._named: dict[int, tuple[dict[Any, Any], set[Any]]] = {}
         self._snapshots: list[Snapshot] = []
-        self._reached: dict[int, object] = {}  # by id, as are the next two
+        self._reached: dict[int, object] = {}  # by id, as are the next three
         self._parts: dict[int, list[Part]] = {}
+        self._unwatchable: dict[int, str] = {}
         self._used: set[int] = set()
         self._met: set[Hashable] = {None}  # the conditions that hold
         self._waiting: defaultdict[Hashable, list[object]] = defaultdict(list)
         self._modules: list[dict[str, Any]] = []
+        self._classes: list[type] = []
         self._cached_functions: list[object] = []
+        self._cached = _core.Guard()  # their entries, which cannot be put back
         for root in (*roots, *hooks.GLOBAL_FORWARD_HOOKS):
             self.use(root)
 
@@ -89,11 +92,9 @@ class State:
             parts += [(condition, each) for each in self._waiting.pop(condition, ())]
         if not is_trusted:
             parts += self._of_imports(mentions.imports, namespace)
-            if "grad" in mentions.names:
-                self._snapshots.append(
-                    snapshots.of_gradients([*self._reached.values(), *(each for _, each in parts)])
-                )
         self._walk([(name, each, True) for name, each in parts])
+        if not is_trusted and "grad" in mentions.names:
+            self._snapshots.append(snapshots.of_gradients(self._reached.values()))
 
     def finish(self) -> _core.Guard:
         """The guard for a plan. It is right only if `is_unchanged` holds afterwards."""
@@ -110,12 +111,13 @@ class State:
         return guard
 
     def is_unchanged(self) -> bool:
-        return self._changing.is_unchanged() and all(
-            each.is_unchanged() for each in self._snapshots
-        )
+        guards = (self._changing, self._cached, *self._snapshots)
+        return all(each.is_unchanged() for each in guards)
 
     def restore(self) -> None:
         self._changing.restore()
+        for cls in self._classes:
+            type.__setattr__(cls, "__module__", cls.__module__)  # Python caches their attributes
         for snapshot in self._snapshots:
             if not snapshot.is_unchanged():
                 snapshot.restore()
@@ -132,7 +134,7 @@ class State:
             elif _waits_for_use(type(held)):
                 continue
             if key not in self._parts:
-                self._parts[key] = list(self._guard(held, name, is_used))
+                self._parts[key] = list(self._guard(held))
             for condition, part in self._parts[key]:
                 # Code that runs is used, however it was found.
                 may_be_used = is_used or isinstance(condition, types.CodeType)
@@ -141,27 +143,28 @@ class State:
                     self._waiting[condition].append(part)
                 label = condition if isinstance(condition, str) else name
                 pending.append((label, part, may_be_used and is_met))
-            if is_used and _is_long(held):
-                self._refuse(name, f"a collection of over {LONGEST:,} items")
-
-    def _refuse(self, name: Hashable, what: str) -> None:
-        subject = f"{name}, {what}" if isinstance(name, str) else what
-        self.obstacle = self.obstacle or f"it uses {subject}, whose changes cannot be watched"
+            if is_used and (what := self._unwatchable.get(key)):
+                subject = f"{name}, {what}" if isinstance(name, str) else what
+                self.obstacle = (
+                    self.obstacle or f"it uses {subject}, whose changes cannot be watched"
+                )
 
     def _add_whole(self, holder: object) -> None:
         self._whole.append(holder)
         self._changing.add(holder, None)
 
-    def _add_named(self, holder: dict[Any, Any], names: Iterable[Any]) -> list[Any]:
+    def _add_named(
+        self, holder: dict[Any, Any], names: Iterable[Any], guard: _core.Guard | None = None
+    ) -> list[Any]:
         """Gives those that were not guarded yet."""
         known = self._named.get(id(holder), (holder, set()))[1]
         if new := [name for name in names if name not in known]:
             known.update(new)
             self._named[id(holder)] = (holder, known)
-            self._changing.add(holder, new)
+            (guard or self._changing).add(holder, new)
         return new
 
-    def _guard(self, held: Any, name: Hashable, is_used: bool) -> Iterable[Part]:
+    def _guard(self, held: Any) -> Iterable[Part]:
         """Guards the object itself, and gives its parts."""
         cls = type(held)
         if issubclass(cls, _core.Runner):
@@ -182,16 +185,18 @@ class State:
         if held is _PYTHONS_GENERATOR or held is _numpys_generator():
             self.uses_global_generator = True
             return ()
-        return () if snapshots.is_inert(cls) else self._of_instance(held, name, is_used)
+        return () if snapshots.is_inert(cls) else self._of_instance(held)
 
-    def _of_instance(self, held: Any, name: Hashable, is_used: bool) -> Iterator[Part]:
+    def _of_instance(self, held: Any) -> Iterator[Part]:
         cls = type(held)
         if issubclass(cls, torch.Tensor):
             if vars(held):
                 self._add_whole(vars(held))
             yield from (*vars(held).items(), (None, cls))
             return
-        if issubclass(cls, (list, tuple, dict)) and not _is_long(held):
+        if issubclass(cls, (list, tuple, dict, set, deque)) and len(held) > LONGEST:
+            self._unwatchable[id(held)] = f"a collection of over {LONGEST:,} items"
+        elif issubclass(cls, (list, tuple, dict)):
             if not issubclass(cls, tuple):
                 self._add_whole(held)
             items = list(dict.values(held) if issubclass(cls, dict) else held)
@@ -199,8 +204,8 @@ class State:
         if snapshot := snapshots.snapshot_of(held):
             self._snapshots.append(snapshot)
             yield from ((None, each) for each in snapshot.parts)
-        elif is_used and snapshots.hides_state(cls):
-            self._refuse(name, f"an object of type {cls.__module__}.{cls.__qualname__}")
+        elif snapshots.hides_state(cls) and not issubclass(cls, tuple):
+            self._unwatchable[id(held)] = f"an object of type {cls.__module__}.{cls.__qualname__}"
         if cls.__dictoffset__ and type(attributes := vars(held)) is dict:
             self._add_whole(attributes)
             idle = _IDLE_IN_A_CALL if issubclass(cls, torch.nn.Module) else ()
@@ -217,6 +222,7 @@ class State:
             return
         if owner is not Owner.STANDARD_LIBRARY:
             self._add_whole(attributes)
+            self._classes.append(cls)
         for name, value in list(attributes.items()):
             if isinstance(value, (types.FunctionType, property, staticmethod, classmethod)):
                 yield None, value
@@ -241,7 +247,7 @@ class State:
         """Others may add to the cache of functools.lru_cache, but what is in it must stay."""
         for each in gc.get_referents(function):
             if type(each) is dict and each is not vars(function):
-                self._add_named(each, list(each))
+                self._add_named(each, list(each), self._cached)
                 yield from ((None, value) for value in list(each.values()) if not _is_link(value))
             elif type(each) is not dict and not isinstance(each, type):
                 yield None, each
@@ -324,8 +330,3 @@ def _numpys_generator() -> object:
 
 def _is_link(value: object) -> bool:
     return type(value).__name__ == "_lru_list_elem"
-
-
-def _is_long(held: Any) -> bool:
-    kinds = (list, tuple, dict, set, deque)
-    return issubclass(type(held), kinds) and held is not sys.modules and len(held) > LONGEST
