@@ -141,7 +141,7 @@ def _speed_up(function: Function, shapes: list[tuple[int, ...]]) -> float:
     inputs = [torch.rand(each, generator=generator, dtype=torch.float32) - 0.5 for each in shapes]
     # Other processes do not disturb this thread's own clock, but it misses the other threads.
     clock = time.thread_time if torch.get_num_threads() == 1 else time.perf_counter
-    contenders = (function, OnKernels(function, Options()))
+    contenders: list[Function] = [function, OnKernels(function, Options())]
     best = [math.inf, math.inf]
     for _ in range(1 + _ROUNDS):
         for i, contender in enumerate(contenders):
