@@ -13,6 +13,7 @@ import willrun.torch
 @pytest.fixture(autouse=True)
 def fresh_dynamo(monkeypatch):
     monkeypatch.setenv("WILLRUN_WRAPPERS", "0")  # whatever the developer's cache holds
+    monkeypatch.setenv("WILLRUN_LARGE_KERNELS", "all")  # and no measurement
     torch._dynamo.reset()
     willrun.torch.clear_report()
     torch.manual_seed(0)

@@ -1,5 +1,6 @@
 """A plan never gives a stale answer, and planning never disturbs another thread."""
 
+import collections
 import contextvars
 import copy
 import functools
@@ -100,6 +101,16 @@ def of_an_arguments_default(_):
     return model, lambda: model.__defaults__[0].update(scale=2)
 
 
+def of_an_order(_):
+    scales = collections.OrderedDict(a=1, b=2)
+    return lambda x: x * next(iter(scales.values())), lambda: scales.move_to_end("a")
+
+
+def of_a_module_by_name(monkeypatch):
+    _, change = of_inner_import(monkeypatch)
+    return lambda x: x * importlib.import_module("made_up").SCALE, change
+
+
 @pytest.mark.parametrize(
     "build",
     [
@@ -113,6 +124,8 @@ def of_an_arguments_default(_):
         of_torchs_class,
         of_torchs_function,
         of_an_arguments_default,
+        of_an_order,
+        of_a_module_by_name,
     ],
 )
 def test_state_that_can_be_watched_is(build, monkeypatch):
@@ -267,6 +280,27 @@ def test_an_examples_change_to_a_class_is_undone():
 
     static(Counted(), X)
     assert Counted.calls == Counted().calls == 3000
+
+
+def test_what_a_cached_function_did_for_an_example_stays():
+    registry = {}
+    load = functools.cache(lambda: registry.update(scale=2))
+
+    def model(x):
+        load()
+        return x * registry["scale"]
+
+    with pytest.warns(FallbackWarning, match="was not undone"):
+        fast = static(model, X)
+    assert (model(X)[0], fast(X)[0], fast.plan_count) == (2, 2, 1)
+
+
+def test_arguments_that_look_alike_are_told_apart():
+    first, second = Settings(), Settings()
+    scales = {first: 1, second: 2}
+    fast = static(lambda x, tenant: x * scales[tenant])
+    with pytest.warns(FallbackWarning, match="both is given and holds"):
+        assert [fast(X, each)[0] for each in (first, second, first)] == [1, 2, 1]
 
 
 def test_an_example_that_is_also_a_global():

@@ -48,7 +48,7 @@ int write_all(int descriptor, std::string_view content) {
 
 int open_temporary() {
   const std::string folder = variable_text("TMPDIR");
-  std::string path = join_path(folder.empty() ? "/tmp" : folder, "willrun-XXXXXX");
+  std::string path = join_path(folder.empty() ? "/tmp" : folder, "willrun-XX");
   const HeldSignals held({SIGINT, SIGTERM, SIGHUP, SIGQUIT});  // or the name would stay behind
   const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
   if (descriptor < 0) throw_system_error(errno);
@@ -113,7 +113,10 @@ std::vector<FolderEntry> list_folder(const std::string& path) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
   if (!folder) throw_system_error(errno);
   std::vector<FolderEntry> entries;
-  for (errno = 0; const dirent* entry = ::readdir(folder.get()); errno = 0) {
+  for (;;) {
+    errno = 0;
+    const dirent* entry = ::readdir(folder.get());
+    if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
     const bool is_link = entry->d_type == DT_UNKNOWN ? !link_target(join_path(path, name)).empty()

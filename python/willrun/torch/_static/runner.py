@@ -30,7 +30,7 @@ _core.use_torch(hooks)
 
 _NOT_UNDONE = (
     "its Python state changed in a call that was only for planning, and that was not undone "
-    "because another thread ran meanwhile"
+    "because another thread, an import or a cached function ran meanwhile"
 )
 
 
@@ -139,15 +139,15 @@ class Runner(_core.Runner):
 
         def undo() -> None:
             torch.set_grad_enabled(had_gradients)
-            has_changed = not state.is_unchanged()
-            is_alone = not state.others.have_run()
-            if has_changed and is_alone:
-                state.restore()
-            elif has_changed:
-                self._note(_NOT_UNDONE)
-            recorder.journal.undo(is_alone)
             for guard in guards:
                 guard.restore()
+            # Another thread's change cannot be told from the call's, so who ran is asked last.
+            if not state.is_unchanged():
+                if not state.can_be_restored():
+                    self._note(_NOT_UNDONE)
+                else:
+                    state.restore()
+            recorder.journal.undo(not state.others.have_run())
 
         try:
             with recorder.recording(), self._watching(state):
@@ -155,7 +155,7 @@ class Runner(_core.Runner):
         except (Exception, Abandoned) as error:
             # The error may be of our making, but only a call that can be undone is tried again.
             is_final = not is_dry_run and not isinstance(error, Abandoned)
-            if is_final and not state.is_unchanged() and state.others.have_run():
+            if is_final and not state.is_unchanged() and not state.can_be_restored():
                 raise
             undo()
             if is_dry_run and not recorder.obstacle:
@@ -171,6 +171,7 @@ class Runner(_core.Runner):
                 raise Unplannable(recorder.obstacle)
             outputs, recorder.trace.result = flatten_result(result, containers, changed, state)
             recorder.finish(outputs)
+            _refuse_look_alikes(containers, state)
             guard = self._guard_of(state, recorder, inputs)
             program = self._compile(recorder.trace)
             self._can_be_repeated &= recorder.can_be_repeated()
@@ -253,6 +254,13 @@ def _hidden_from_dynamo() -> Iterator[None]:
         yield
     finally:
         set_eval_frame(earlier)
+
+
+def _refuse_look_alikes(containers: list[Any], state: State) -> None:
+    """A plan knows an argument by what it holds, but the model may look for that very object."""
+    for cls in {type(each) for each in containers if not isinstance(each, (list, dict))}:
+        if any(type(each) is cls for each in state.used(cls)):
+            raise Unplannable(f"it both is given and holds an object of type {cls.__qualname__}")
 
 
 def _check_modes() -> None:

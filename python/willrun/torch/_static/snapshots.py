@@ -129,6 +129,8 @@ def snapshot_of(held: Any) -> Snapshot | None:
         put = held.update if isinstance(held, set) else held.extend
         items = list(held)
         return of_objects(lambda: list(held), lambda: _refill(held, put, items))
+    if issubclass(cls, OrderedDict) and 1 < len(held) <= LONGEST:  # its order lies apart
+        return of_objects(lambda: list(OrderedDict.keys(held)))
     if cls is contextvars.ContextVar:
         return of_objects(lambda: [_value_of(held)])
     if issubclass(cls, threading.local):

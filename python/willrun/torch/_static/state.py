@@ -12,6 +12,7 @@ object that cannot be guarded is an obstacle. Objects are compared by identity, 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import random
@@ -50,6 +51,7 @@ class State:
     def __init__(self, roots: Iterable[object]) -> None:
         self.others = OtherThreads()
         self.obstacle: str | None = None
+        self.has_imported = False
         self.uses_global_generator = False  # Python's or NumPy's, which other threads use too
         self.executed: dict[types.CodeType, dict[str, Any]] = {}  # with its globals
         self._changing = _core.Guard()  # all that it has found, each as it was when found
@@ -64,7 +66,7 @@ class State:
         self._waiting: defaultdict[Hashable, list[object]] = defaultdict(list)
         self._modules: list[dict[str, Any]] = []
         self._classes: list[type] = []
-        self._cached_functions: list[object] = []
+        self._cached_functions: list[tuple[Any, int]] = []  # with their misses so far
         self._cached = _core.Guard()  # their entries, which cannot be put back
         for root in (*roots, *hooks.GLOBAL_FORWARD_HOOKS):
             self.use(root)
@@ -98,7 +100,7 @@ class State:
 
     def finish(self) -> _core.Guard:
         """The guard for a plan. It is right only if `is_unchanged` holds afterwards."""
-        for function in self._cached_functions:  # the call may have added to them
+        for function, _ in self._cached_functions:  # the call may have added to them
             self._walk([(None, each, True) for _, each in self._of_cache(function)])
         guard = _core.Guard()
         for holder in self._whole:
@@ -114,10 +116,16 @@ class State:
         guards = (self._changing, self._cached, *self._snapshots)
         return all(each.is_unchanged() for each in guards)
 
+    def can_be_restored(self) -> bool:
+        """An import or a cached function would not do again what was undone."""
+        has_cached = any(each.cache_info().misses > then for each, then in self._cached_functions)
+        return not (self.has_imported or has_cached or self.others.have_run())
+
     def restore(self) -> None:
         self._changing.restore()
         for cls in self._classes:
-            type.__setattr__(cls, "__module__", cls.__module__)  # Python caches their attributes
+            with contextlib.suppress(TypeError):  # its metaclass is written in C
+                type.__setattr__(cls, "__module__", cls.__module__)  # Python caches its attributes
         for snapshot in self._snapshots:
             if not snapshot.is_unchanged():
                 snapshot.restore()
@@ -178,7 +186,7 @@ class State:
         if cls is types.FunctionType:
             return self._of_function(held)
         if cls is _CACHED_FUNCTION:
-            self._cached_functions.append(held)
+            self._cached_functions.append((held, held.cache_info().misses))
             return self._of_cache(held)
         if (wrapped := _wrapped_by(held)) is not None:
             return [(None, each) for each in wrapped]
@@ -199,14 +207,14 @@ class State:
         elif issubclass(cls, (list, tuple, dict)):
             if not issubclass(cls, tuple):
                 self._add_whole(held)
-            items = list(dict.values(held) if issubclass(cls, dict) else held)
+            items = [*dict.keys(held), *dict.values(held)] if issubclass(cls, dict) else list(held)
             yield from ((None, each) for each in items)
         if snapshot := snapshots.snapshot_of(held):
             self._snapshots.append(snapshot)
             yield from ((None, each) for each in snapshot.parts)
         elif snapshots.hides_state(cls) and not issubclass(cls, tuple):
             self._unwatchable[id(held)] = f"an object of type {cls.__module__}.{cls.__qualname__}"
-        if cls.__dictoffset__ and type(attributes := vars(held)) is dict:
+        if type(attributes := _attributes_of(held)) is dict:
             self._add_whole(attributes)
             idle = _IDLE_IN_A_CALL if issubclass(cls, torch.nn.Module) else ()
             yield from [each for each in list(attributes.items()) if each[0] not in idle]
@@ -318,6 +326,13 @@ def _wrapped_by(held: Any) -> tuple[object, ...] | None:
     if issubclass(cls, types.BuiltinFunctionType):
         return (snapshots.receiver_of(held),)  # its calls are checked as they happen
     return () if cls.__name__ == "cython_function_or_method" and _is_numpys(held) else None
+
+
+def _attributes_of(held: object) -> Any:
+    try:
+        return object.__getattribute__(held, "__dict__")
+    except AttributeError:
+        return None
 
 
 def _is_numpys(function: Any) -> bool:

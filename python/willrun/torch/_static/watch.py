@@ -23,7 +23,9 @@ _PURE_MODULES = frozenset((
     *("_abc", "_bisect", "_codecs", "_collections", "_functools", "_heapq", "_json", "_operator"),
     *("_sre", "_string", "_struct", "_typing", "_warnings", "_weakref", "optree"),
 ))  # fmt: skip
-_IMPURE_FUNCTIONS = frozenset(("input", "open", "locked", "load", "fromfile", "_get_value"))
+_IMPURE_FUNCTIONS = frozenset(
+    ("globals", "input", "open", "locked", "load", "fromfile", "_get_value")
+)
 _PURE_FUNCTIONS = frozenset(("fspath", "_path_normpath"))
 # What these do has no part in a result.
 _ASIDE = frozenset(
@@ -60,14 +62,25 @@ class _Watch:
         self._skipped: types.FrameType | None = None
         self._seen: dict[tuple[types.CodeType, int], bool] = {}  # whether its C calls are checked
 
-    def __call__(self, frame: types.FrameType, event: str, function: Any) -> None:
-        if self._skipped is not None:
-            if frame is self._skipped and event == "return":
-                self._skipped = None
-        elif event == "call":
-            self._enter(frame)
-        elif event == "c_call" and self._seen.get((frame.f_code, id(frame.f_globals))):
-            self._check_builtin(function)
+    def __call__(self, frame: types.FrameType, event: str, value: Any) -> None:
+        try:
+            if self._skipped is not None:
+                if frame is self._skipped and event == "return":
+                    self._leave(frame, value)
+            elif event == "call":
+                self._enter(frame)
+            elif event == "c_call" and self._seen.get((frame.f_code, id(frame.f_globals))):
+                self._check_builtin(value)
+        except Exception as error:  # or else it would be the model's, and end the watch unseen
+            self._state.obstacle = f"watching it failed with {error!r}"
+
+    def _leave(self, frame: types.FrameType, result: object) -> None:
+        self._skipped = None
+        if isinstance(result, types.ModuleType):
+            self._state.use(result)
+            caller = frame.f_back
+            if caller and owner_of(caller.f_globals) is Owner.OTHER:
+                self._state.has_imported = True
 
     def _enter(self, frame: types.FrameType) -> None:
         code, namespace = frame.f_code, frame.f_globals
