@@ -25,7 +25,7 @@ bool is_plain_lock_word(std::string_view text) {
 std::string checked_lock_name(const LockValue& value, std::string_view text) {
   auto name = parse_project_name(text);
   if (!name || name->size() > kLongestLockName)
-    value.fail("a name should be of letters, digits, \"-\", \"_\" and \".\"");
+    value.fail(R"(a name should be of letters, digits, "-", "_" and ".")");
   return std::move(*name);
 }
 

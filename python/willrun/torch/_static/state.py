@@ -113,7 +113,11 @@ class State:
         return guard
 
     def is_unchanged(self) -> bool:
-        guards = (self._changing, self._cached, *self._snapshots)
+        guards: tuple[_core.Guard | Snapshot, ...] = (
+            self._changing,
+            self._cached,
+            *self._snapshots,
+        )
         return all(each.is_unchanged() for each in guards)
 
     def can_be_restored(self) -> bool:
