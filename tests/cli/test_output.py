@@ -109,8 +109,9 @@ def test_the_json_of_a_result(put):
         "device_id",
         "effect",
         "layer",
+        "origin",
     ]
-    assert list(result["findings"][0]["fixes"][0]) == ["text", "commands"]
+    assert list(result["findings"][0]["fixes"][0]) == ["text", "commands", "edit"]
 
 
 def test_a_machine_without_a_gpu_surveys(put):

@@ -48,7 +48,7 @@ int write_all(int descriptor, std::string_view content) {
 
 int open_temporary() {
   const std::string folder = variable_text("TMPDIR");
-  std::string path = join_path(folder.empty() ? "/tmp" : folder, "willrun-XX");
+  std::string path = join_path(folder.empty() ? "/tmp" : folder, "willrun-XXXXXX");
   const HeldSignals held({SIGINT, SIGTERM, SIGHUP, SIGQUIT});  // or the name would stay behind
   const int descriptor = ::mkostemp(path.data(), O_CLOEXEC);
   if (descriptor < 0) throw_system_error(errno);

@@ -43,12 +43,18 @@ WILLRUN_INLINE auto first_lanes(int64_t count) {
   return load(kIndices.data()) < Vector(static_cast<float>(count));
 }
 
+#if defined(__AVX512F__)
+WILLRUN_INLINE __mmask16 mask_of(int64_t count) {
+  return count <= 0 ? 0 : static_cast<__mmask16>((1U << (count < kLanes ? count : kLanes)) - 1);
+}
+#endif
+
 // These two touch no memory past `count` floats, which is from 0 to kLanes. Missing lanes are
 // zeros. xsimd has masked moves only in its newest releases.
 // NOLINTBEGIN(portability-simd-intrinsics)
 WILLRUN_INLINE Vector load_part(const float* from, int64_t count) {
 #if defined(__AVX512F__)
-  return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from);
+  return _mm512_maskz_loadu_ps(mask_of(count), from);
 #elif defined(__AVX2__)
   return _mm256_maskload_ps(from, _mm256_castps_si256(first_lanes(count)));
 #else
@@ -62,7 +68,7 @@ WILLRUN_INLINE Vector load_part(const float* from, int64_t count) {
 
 WILLRUN_INLINE void store_part(float* to, Vector value, int64_t count) {
 #if defined(__AVX512F__)
-  _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
+  _mm512_mask_storeu_ps(to, mask_of(count), value);
 #elif defined(__AVX2__)
   _mm256_maskstore_ps(to, _mm256_castps_si256(first_lanes(count)), value);
 #else
