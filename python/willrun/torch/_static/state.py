@@ -235,11 +235,16 @@ class State:
         if owner is not Owner.STANDARD_LIBRARY:
             self._add_whole(attributes)
             self._classes.append(cls)
-        for name, value in list(attributes.items()):
-            if isinstance(value, (types.FunctionType, property, staticmethod, classmethod)):
-                yield None, value
-            elif owner is Owner.OTHER and (not name.startswith("__") or callable(value)):
-                yield None if name.startswith("__") else name, value
+        members = list(attributes.items())
+        if owner is Owner.OTHER:
+            yield from ((name, each) for name, each in members if not name.startswith("__"))
+        # Python calls a special method unnamed. Of a trusted class, only a patch is of interest.
+        yield from (
+            (None, each)
+            for _, each in members
+            if (type(each) is types.FunctionType and each.__module__ != cls.__module__)
+            or (owner is Owner.OTHER and (callable(each) or type(each) in _WRAPPERS))
+        )
         yield from ((None, each) for each in cls.__bases__)
 
     def _of_function(self, function: types.FunctionType) -> Iterator[Part]:
