@@ -10,6 +10,7 @@ from support import formats as f
 from support import standins as s
 from support.compilers import tool
 from support.environments import Environment
+from support.index import sha256_of, write_wheel
 from support.program import ROOT, Answer, run, run_json
 from support.roots import Devices
 from support.standins import GIB
@@ -389,3 +390,21 @@ def test_run_reads_the_output_and_says_that_it_sees_no_more(wine, tmp_path):
     assert (done.returncode, done.stdout) == (42, 'a "b"\n')
     assert "the CUDA driver offers no GPU" in done.stderr
     assert "sees no more" in done.stderr
+
+
+def test_a_lock_is_judged_from_local_wheels_and_then_from_the_cache(wine, tmp_path):
+    files = {
+        "k/__init__.py": "from . import _C",
+        "k/_C.pyd": f.pe([(".nv_fatb", f.fatbin("sm_89"))]),
+    }
+    wheel = write_wheel(tmp_path, "k", "1.0", "py3-none-win_amd64", files=files)
+    lock = tmp_path / "pylock.toml"
+    lock.write_text(
+        'lock-version = "1.0"\r\ncreated-by = "test"\r\n[[packages]]\r\nname = "k"\r\n'
+        f'wheels = [{{path = "{wheel.name}", hashes = {{sha256 = "{sha256_of(wheel)}"}}}}]\r\n'
+    )
+    for _ in range(2):
+        cache = {"WILLRUN_CACHE_DIR": f"Z:{tmp_path}/cache"}
+        done = wine("check", f"Z:{lock}", "--on", "sm_89,sm_75", "--json", env=cache)
+        assert [each["verdict"] for each in json.loads(done.stdout)["results"]] == ["runs", "fails"]
+        wheel.unlink(missing_ok=True)
