@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -14,7 +15,7 @@ def _settings() -> dict[str, str]:
     """Each build is in a new temporary folder, which ccache must look past."""
     return {
         **os.environ,
-        "CCACHE_BASEDIR": "/",
+        "CCACHE_BASEDIR": tempfile.gettempdir(),
         "CCACHE_NOHASHDIR": "1",
         "SKBUILD_BUILD_DIR": "build",
     }
