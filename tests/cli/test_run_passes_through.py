@@ -130,10 +130,13 @@ def started(script, **options):
             process.kill()
 
 
-COUNTS_SIGNALS = """import os, signal, sys
+# The scripts poll, since Python puts off the handler of a signal that comes just before a read.
+COUNTS_SIGNALS = """import os, select, signal, sys
 for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGABRT):
     signal.signal(each, lambda number, _: os.write(1, b"%d\\n" % number))
 print(os.getpid(), flush=True)
+while not select.select([0], [], [], 0.01)[0]:
+    pass
 sys.stdin.readline()"""
 
 
@@ -191,9 +194,13 @@ class Terminal:
 
 
 def test_a_terminal_stays_one():
-    script = """import os, signal, termios, tty
-signal.signal(signal.SIGWINCH, lambda *_: os.write(1, b"now %d\\n" % os.get_terminal_size(1)[0]))
+    script = """import os, signal, termios, time, tty
+widths = []
+signal.signal(signal.SIGWINCH, lambda *_: widths.append(os.get_terminal_size(1).columns))
 print([os.isatty(each) for each in range(3)], os.get_terminal_size(1).columns)
+while 120 not in widths:
+    time.sleep(0.01)
+print("now", widths[-1])
 print("hello", input())
 before = termios.tcgetattr(1)
 tty.setcbreak(1)
