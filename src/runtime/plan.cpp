@@ -142,7 +142,8 @@ void place_buffers(Plan& plan) {
     if (is_ours[buffer]) maker.allocate.push_back(buffer);
   }
   make_outputs_in_their_own_shapes(graph, is_ours);
-  Packing packing = pack_arena(packed, scratch * int64_t{sizeof(float)});
+  plan.scratch_bytes = scratch * int64_t{sizeof(float)};
+  Packing packing = pack_arena(packed, plan.scratch_bytes);
   plan.offsets = std::move(packing.offsets);
   plan.arena_bytes = packing.bytes;
 }

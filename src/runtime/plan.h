@@ -61,6 +61,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Storage> storage;  // for each buffer
   std::vector<int64_t> offsets;  // in the arena, which begins with the kernels' scratch
+  int64_t scratch_bytes = 0;
   int64_t arena_bytes = 0;
 };
 

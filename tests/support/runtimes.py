@@ -72,3 +72,11 @@ def assert_like_eager(found, expected, exact, tolerance=1e-5):
             assert torch.equal(bits(ours), bits(theirs))
         else:
             torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
+
+
+def outcome_of(function, *args, **kwargs):
+    """Its result, or its error in a form that can be compared."""
+    try:
+        return function(*args, **kwargs)
+    except Exception as error:
+        return repr(error)

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "base/collections.h"
+
 namespace willrun::python {
 namespace {
 
@@ -34,6 +36,8 @@ bool may_be_lazy(const Layout& layout) {
 
 void Arguments::read(nb::handle positional, nb::handle keywords) {
   key.clear();
+  sizes_.clear();
+  integers.clear();
   tensors.clear();
   data.clear();
   containers.clear();
@@ -46,6 +50,8 @@ void Arguments::read(nb::handle positional, nb::handle keywords) {
   }
   add(positional, 0);
   if (keywords && PyDict_GET_SIZE(keywords.ptr()) > 0) add_entries(keywords, 0);
+  append(key, sizes_);
+  append(key, integers);
 }
 
 void Arguments::add(nb::handle object, int depth) {
@@ -64,7 +70,7 @@ void Arguments::add(nb::handle object, int depth) {
   } else if (object.is_none() || PyBool_Check(pointer)) {
     key.push_back(address(object));
   } else if (PyLong_CheckExact(pointer)) {
-    key.push_back(PyLong_AsLongLongAndOverflow(pointer, &overflow));
+    integers.push_back(PyLong_AsLongLongAndOverflow(pointer, &overflow));
     if (overflow != 0) unsupported = pointer;
   } else if (PyFloat_CheckExact(pointer)) {
     key.push_back(std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(pointer)));
@@ -103,8 +109,8 @@ void Arguments::add_tensor(nb::handle tensor) {
   key.push_back(std::ssize(layout.sizes));  // too small to be taken for the address of a type
   key.push_back(layout.dtype);
   for (size_t i = 0; i < layout.sizes.size(); ++i) {
-    key.push_back(layout.sizes[i]);
-    key.push_back(layout.strides[i]);
+    sizes_.push_back(layout.sizes[i]);
+    sizes_.push_back(layout.strides[i]);
   }
 }
 

@@ -11,7 +11,10 @@ enum class Kind : uint8_t { Unsupported, Identity, Text, Container };
 
 /// One call's arguments, flattened. It borrows them, and is reused so that it allocates nothing.
 struct Arguments {
-  std::vector<int64_t> key;        // equal for calls that one plan can serve
+  /// Equal for calls that one plan can serve. It begins with the structure, and ends with the
+  /// numbers that a generic graph takes: each tensor's sizes and strides, and then the integers.
+  std::vector<int64_t> key;
+  std::vector<int64_t> integers;
   std::vector<PyObject*> tensors;  // each once
   std::vector<std::byte*> data;
   std::vector<PyObject*> containers;  // the mutable ones, each once
@@ -19,6 +22,12 @@ struct Arguments {
   PyObject* unsupported = nullptr;    // the argument, if any, that no plan can take
 
   void read(nb::handle positional, nb::handle keywords);
+  [[nodiscard]] std::span<const int64_t> structure() const {
+    return std::span(key).first(key.size() - sizes_.size() - integers.size());
+  }
+  [[nodiscard]] std::span<const int64_t> numbers() const {
+    return std::span(key).last(sizes_.size() + integers.size());
+  }
 
  private:
   void add(nb::handle object, int depth);
@@ -30,6 +39,7 @@ struct Arguments {
   /// If the object was seen earlier in this call, adds its position to the key.
   bool is_repeated(const std::vector<PyObject*>& earlier, nb::handle object);
 
+  std::vector<int64_t> sizes_;
   std::bitset<4096> seen_;  // a Bloom filter of the addresses, which spares most searches
 };
 

@@ -57,6 +57,34 @@ std::map<std::string, std::string> out_variants(const nb::bytes& yaml) {
   return variants;
 }
 
+void bind_programs(nb::module_& module) {
+  using runtime::PlanOptions;
+  nb::class_<PlanOptions>(module, "PlanOptions")
+      .def(
+          "__init__",
+          [](PlanOptions* self, const std::optional<std::string>& widest, int64_t threads,
+             nb::object takes_large) {
+            auto ask = [takes_large = std::move(takes_large),
+                        known = std::map<runtime::Family, bool>()](runtime::Family family) mutable {
+              if (!known.contains(family))
+                known.emplace(family, nb::cast<bool>(takes_large(runtime::name_of(family))));
+              return known[family];
+            };
+            new (self) PlanOptions{widest ? &runtime::choose_kernel_table(*widest) : nullptr,
+                                   threads, std::move(ask)};
+          },
+          nb::arg("widest").none(), nb::arg("threads"), nb::arg("takes_large"));
+  nb::class_<Program>(module, "Program")
+      .def("__init__",
+           [](Program* self, nb::handle trace, const PlanOptions& options) {
+             runtime::Graph graph = read_graph(trace);
+             auto bound = std::make_shared<BoundTrace>(trace, graph);
+             new (self) Program(std::move(bound), std::move(graph), options);
+           })
+      .def("ways", &Program::ways);
+  nb::class_<GenericProgram>(module, "GenericProgram").def(nb::init<nb::handle, PlanOptions>());
+}
+
 void bind_runner(nb::module_& module) {
   static const std::array<PyType_Slot, 4> slots = {
       {{Py_tp_call, reinterpret_cast<void*>(call_runner)},
@@ -77,7 +105,8 @@ void bind_runner(nb::module_& module) {
 
 void bind_static_runtime(nb::module_& module) {
   bind_runner(module);
-  nb::class_<Ref>(module, "Ref").def(nb::init<size_t>());
+  nb::class_<Ref>(module, "Ref").def(nb::init<size_t>()).def_ro("value", &Ref::value);
+  nb::class_<NumberRef>(module, "NumberRef").def(nb::init<size_t>());
   nb::class_<Guard>(module, "Guard")
       .def(nb::init<>())
       .def("add", &Guard::add, nb::arg("holder"), nb::arg("names").none())
@@ -85,19 +114,7 @@ void bind_static_runtime(nb::module_& module) {
       .def("keep", &Guard::keep)
       .def("is_unchanged", &Guard::is_unchanged)
       .def("restore", &Guard::restore);
-  nb::class_<Program>(module, "Program")
-      .def(
-          "__init__",
-          [](Program* self, nb::handle trace, const std::optional<std::string>& widest,
-             int64_t threads, nb::handle takes_large) {
-            const auto ask = [&](runtime::Family family) {
-              return nb::cast<bool>(takes_large(runtime::name_of(family)));
-            };
-            new (self) Program(
-                trace, {widest ? &runtime::choose_kernel_table(*widest) : nullptr, threads, ask});
-          },
-          nb::arg("trace"), nb::arg("widest").none(), nb::arg("threads"), nb::arg("takes_large"))
-      .def("ways", &Program::ways);
+  bind_programs(module);
   module.def("use_torch", TorchApi::load);
   module.def("dtype_code", [](nb::handle tensor) -> std::optional<int64_t> {
     Layout layout;

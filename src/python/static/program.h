@@ -4,7 +4,7 @@
 
 #include "python/static/arguments.h"
 #include "python/static/trace.h"
-#include "runtime/plan.h"
+#include "runtime/executor.h"
 
 namespace willrun::python {
 
@@ -24,8 +24,9 @@ struct Workspace {
 /// A plan, bound to the Python objects that its calls need. Everything here needs the GIL.
 class Program {
  public:
-  /// Runs the prelude.
-  Program(nb::handle trace, const runtime::PlanOptions& options);
+  /// Runs the prelude. `numbers` are those that a generic graph has computed.
+  Program(std::shared_ptr<const BoundTrace> trace, runtime::Graph graph,
+          const runtime::PlanOptions& options, runtime::Dims numbers = {});
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -39,53 +40,18 @@ class Program {
   Outcome run(Workspace& workspace, nb::object& result);
 
   [[nodiscard]] int64_t arena_bytes() const { return plan_.arena_bytes; }
-  /// Of what was computed ahead, and is kept with the plan.
-  [[nodiscard]] int64_t constant_bytes() const;
+  /// About how much the plan and what it has computed ahead take up.
+  [[nodiscard]] int64_t kept_bytes() const { return kept_bytes_; }
   /// Drops the tensors that point into that workspace's arena, before it is replaced.
   void leave(const Workspace& workspace);
   /// How each node runs: "folded", "kernel", "out" or "call".
   [[nodiscard]] std::vector<std::string> ways() const;
 
  private:
-  friend class Executor;
+  friend class Run;
 
-  struct Address {
-    size_t buffer = 0;
-    int64_t bytes = 0;
-  };
-  struct Launch {
-    const runtime::Step* step = nullptr;
-    size_t operands = 0;
-  };
-  /// One call through PyTorch, or a run of consecutive kernels, which needs no GIL.
-  struct Stage {
-    std::vector<size_t> allocate;
-    std::vector<size_t> release;
-    std::vector<Launch> launches;
-    std::vector<Address> addresses;  // of all the launches' operands
-    int64_t work = 0;
-    size_t node = 0;
-  };
-  struct BoundNode {
-    Call call;
-    Call out_call;
-    Call save;  // run before the call; it returns the function that undoes it
-    Slot expected;
-    bool can_be_undone = true;
-  };
-  struct BoundBuffer {
-    nb::object dtype;
-    int64_t dtype_code = 0;
-    nb::object tensor;                  // a weight or a constant
-    bool needs_autograd_views = false;  // made by as_strided, which autograd tracks
-    std::vector<size_t> values;
-  };
   struct Shape {
     nb::object sizes, strides, offset;
-  };
-  struct Output {
-    size_t value = 0;
-    bool is_whole = false;
   };
   /// The state of runs in one workspace.
   struct Frame {
@@ -94,28 +60,43 @@ class Program {
     std::vector<nb::object> pins;     // keep the lasting ones quick to pass; see hooks.pin
     std::vector<size_t> per_run;      // the values whose tensors must not outlive the run
     std::vector<PyObject*> stack;
-    std::vector<nb::object> lists;
+    std::vector<nb::object> temporaries;  // arguments of the call that is being made
     std::vector<nb::object> undo;
   };
 
-  void bind_buffers(nb::handle trace);
-  void bind_outputs(nb::handle trace);
-  [[nodiscard]] std::vector<Stage> stages_of(const std::vector<runtime::Step>& steps) const;
+  void choose_whole_outputs();
   void run_prelude();
   Frame& frame_in(const Workspace& workspace);
   const Shape& shape_of(size_t value);
+  /// A weight or a constant. Null for any other buffer.
+  [[nodiscard]] nb::handle held_tensor(size_t buffer) const;
 
+  std::shared_ptr<const BoundTrace> trace_;
+  runtime::Dims numbers_;
   runtime::Plan plan_;
-  std::vector<BoundNode> nodes_;
-  std::vector<BoundBuffer> buffers_;
-  std::vector<size_t> weights_;  // the buffers that the model holds
+  runtime::Executor executor_;
+  std::vector<nb::object> constants_;  // for each buffer
   std::vector<Shape> shapes_;
-  std::vector<Stage> stages_;
-  std::vector<Output> outputs_;
-  nb::object build_result_;  // null where the result is the one output, or a tuple of them
-  bool is_result_a_tuple_ = false;
+  std::vector<bool> is_whole_output_;  // and so needs no view
   bool touches_autograd_ = false;
+  int64_t kept_bytes_ = 0;
   std::vector<std::unique_ptr<Frame>> frames_;
+};
+
+/// Makes a model's program for any shapes that pass its guards, without running the model.
+class GenericProgram {
+ public:
+  /// From a willrun.torch._static.generic.GenericTrace.
+  GenericProgram(nb::handle generic, runtime::PlanOptions options);
+
+  /// Null if it does not hold for these inputs. Frozen weights are folded only if `may_freeze`.
+  [[nodiscard]] std::shared_ptr<Program> instantiate(std::span<const int64_t> inputs,
+                                                     bool may_freeze) const;
+
+ private:
+  runtime::GenericGraph graph_;
+  std::shared_ptr<const BoundTrace> trace_;
+  runtime::PlanOptions options_;
 };
 
 }  // namespace willrun::python

@@ -1,6 +1,7 @@
 // The plan cache. A call flattens its arguments into a key, finds a plan that was made for that
-// key, checks the plan's guard on the model's Python state, and runs it. Without one it records a
-// new plan, or runs the model eagerly if that is not worth it.
+// key, checks the plan's guard on the model's Python state, and runs it. Without one it derives a
+// plan from a trace that was made for other sizes. Failing that it traces the call, or runs the
+// model eagerly if that is not worth it.
 //
 // Any call into Python can let another thread in, which may drop the very plan that is running. So
 // entries and programs are held by shared pointers for as long as they are used.
@@ -9,9 +10,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 #include <string_view>
 
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -30,7 +33,11 @@ constexpr int64_t kFewestCallsAfterFailing = 64;
 constexpr int64_t kMostCallsAfterFailing = 4096;
 constexpr int64_t kChangesBeforeWarning = 12;
 constexpr size_t kMostPlans = 64;
-constexpr int64_t kMostConstantBytes = int64_t{256} << 20;  // of more than kImmediateTraces plans
+constexpr size_t kMostGenerics = 32;
+constexpr int kMostBarren = 4;
+// Of more than kImmediateTraces plans. The second counts those that can be derived again.
+constexpr int64_t kMostKeptBytes = int64_t{256} << 20;
+constexpr int64_t kMostDerivableBytes = int64_t{32} << 20;
 constexpr size_t kMostEntries = 1024;
 constexpr int kMostFailures = 3;  // a model may fill a cache in its first call
 constexpr size_t kMostBranches = 4;
@@ -81,6 +88,8 @@ void Runner::forget_plans() {
   // Freeing tensors can let another thread in, so the members are reset first.
   const auto entries = std::exchange(entries_, {});
   const auto last = std::exchange(last_entry_, nullptr);
+  const auto generics = std::exchange(generics_, {});
+  families_.clear();
   plans_ = 0;
 }
 
@@ -89,27 +98,34 @@ void Runner::forget_stale_plans(nb::handle self) {
   if (++changes_ == kChangesBeforeWarning) self.attr("_note_changes")();
 }
 
-std::vector<std::shared_ptr<Runner::GuardedProgram>> Runner::all_programs() const {
-  std::vector<std::shared_ptr<GuardedProgram>> programs;
+std::vector<Runner::GuardedProgram> Runner::all_programs() const {
+  std::vector<GuardedProgram> programs;
   for (const auto& [key, entry] : entries_) append(programs, entry->programs);
   return programs;
 }
 
 int Runner::visit(const std::function<int(PyObject*)>& visitor) const {
-  for (const auto& [key, entry] : entries_) {
-    for (const auto& each : entry->programs) {
-      if (const int status = each->guard.visit(visitor)) return status;
-    }
+  std::set<std::shared_ptr<Source>> sources(generics_.begin(), generics_.end());
+  for (const GuardedProgram& each : all_programs()) sources.insert(each.source);
+  for (const auto& each : sources) {
+    if (const int status = each->guard.visit(visitor)) return status;
   }
   return 0;
 }
 
 std::shared_ptr<Runner::Entry> Runner::entry_for(const Arguments& arguments) {
   if (last_entry_ && arguments.key == last_key_) return last_entry_;
-  if (entries_.size() >= kMostEntries)
+  if (entries_.size() >= kMostEntries) {
     std::erase_if(entries_, [](const auto& each) { return each.second->programs.empty(); });
+    std::erase_if(families_, [](const auto& each) { return each.second.use_count() == 1; });
+  }
   std::shared_ptr<Entry>& entry = entries_[arguments.key];
-  if (!entry) entry = std::make_shared<Entry>();
+  if (!entry) {
+    const std::span<const int64_t> structure = arguments.structure();
+    std::shared_ptr<Family>& family = families_[{structure.begin(), structure.end()}];
+    if (!family) family = std::make_shared<Family>();
+    entry = std::make_shared<Entry>(Entry{family});
+  }
   last_key_ = arguments.key;
   return last_entry_ = entry;
 }
@@ -123,22 +139,37 @@ bool Runner::is_worth_planning(const Entry& entry) const {
   }
   if (traces_ < kImmediateTraces) return true;
   if (hits_ + misses_ < next_trace_) return false;
-  // A model that keeps changing is traced ever more rarely.
-  return entry.unserved_calls >= (plans_ < kMostPlans ? kCallsBeforePlanning : kCallsWhenFull) *
-                                     std::clamp<int64_t>(changes_ - 1, 1, kCallsWhenFull);
+  // A model that keeps changing is traced ever more rarely, and so is one whose traces are barren.
+  const int64_t patience = std::clamp<int64_t>(changes_ - 1, 1, kCallsWhenFull);
+  const Family& family = *entry.family;
+  return entry.unserved_calls >=
+             (plans_ < kMostPlans ? kCallsBeforePlanning : kCallsWhenFull) * patience ||
+         (family.barren < 2 * kMostBarren &&
+          family.unserved_calls >= (kCallsBeforePlanning << (2 * family.barren)) * patience);
 }
 
 void Runner::drop_plans(Entry& entry) {
   const auto programs = std::exchange(entry.programs, {});
   plans_ -= std::min(plans_, programs.size());
+  entry.tried.clear();
   entry.unserved_calls = 0;
   entry.misses = 0;
 }
 
 void Runner::note_miss(nb::handle self, Entry& entry) {
+  Family& family = *entry.family;
   ++entry.unserved_calls;
+  ++family.unserved_calls;
+  if (std::ranges::any_of(entry.programs, &GuardedProgram::is_derived) &&
+      ++family.misses == kMostMisses) {
+    family = {.barren = 2 * kMostBarren};
+    const auto alive = generics_;  // until the list is whole again
+    std::erase_if(generics_, [&](const auto& each) { return each->family == entry.family; });
+  }
   if (entry.programs.empty() || ++entry.misses < kMostMisses) return;
+  std::vector<int64_t> tried = entry.tried;
   drop_plans(entry);
+  entry.tried = std::move(tried);
   entry.failures = kMostFailures;
   entry.unserved_calls = 1;
   self.attr("_note_deviation")();
@@ -146,47 +177,88 @@ void Runner::note_miss(nb::handle self, Entry& entry) {
 
 nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& arguments,
                         nb::handle positional, nb::handle keywords, bool is_dry_run) {
-  ++traces_;
+  const int64_t number = ++traces_;
   next_trace_ = hits_ + misses_ + kCallsBetweenTraces;
-  const nb::object planned =
-      self.attr("_plan")(positional, or_none(keywords), as_list(arguments.tensors),
-                         as_list(arguments.containers), as_list(arguments.identities), is_dry_run);
-  const nb::object program = planned.attr("program");
-  if (program.is_none()) {
+  Family& family = *entry.family;
+  // After several barren traces, only those that many different shapes have asked for are generic.
+  const bool is_generic =
+      family.barren < kMostBarren ||
+      (family.barren < 2 * kMostBarren &&
+       family.unserved_calls >= kCallsBeforePlanning << (2 * family.barren));
+  if (is_generic) family = {.barren = family.barren + 1, .misses = family.misses};
+  const nb::object planned = self.attr("_plan")(
+      positional, or_none(keywords), as_list(arguments.tensors), as_list(arguments.containers),
+      as_list(arguments.identities), is_generic ? nb::cast(arguments.integers) : nb::none(),
+      is_dry_run);
+  if (planned.attr("program").is_none()) {
     ++entry.failures;
   } else {
-    auto guarded = std::make_shared<GuardedProgram>(GuardedProgram{
-        nb::cast<std::shared_ptr<Program>>(program), nb::cast<Guard>(planned.attr("guard"))});
+    const auto program = nb::cast<std::shared_ptr<Program>>(planned.attr("program"));
+    const auto source = std::make_shared<Source>(
+        Source{nb::cast<Guard>(planned.attr("guard")), entry.family,
+               nb::cast<std::shared_ptr<GenericProgram>>(planned.attr("generic")), number});
     constexpr int64_t kLargeTrace = int64_t{8} << 20;
     // Recording leaves small objects between large tensors, which keeps the heap from shrinking.
-    if (guarded->program->arena_bytes() + guarded->program->constant_bytes() > kLargeTrace)
-      release_free_memory();
-    entry.programs.insert(entry.programs.begin(), std::move(guarded));
+    if (program->arena_bytes() + program->kept_bytes() > kLargeTrace) release_free_memory();
+    entry.programs.insert(entry.programs.begin(), {program, source});
+    entry.tried.push_back(number);
     entry.unserved_calls = 0;
     entry.last_used = ++clock_;
-    keep_within_limits();
+    if (source->generic) generics_.insert(generics_.begin(), source);
+    keep_within_limits(entry);
   }
   return nb::cast<bool>(planned.attr("has_run")) ? planned.attr("result") : nb::object();
 }
 
-void Runner::keep_within_limits() {
+bool Runner::derive(Entry& entry, const Arguments& arguments) {
+  for (size_t i = 0; i < generics_.size() && entry.programs.size() < kMostBranches; ++i) {
+    const std::shared_ptr<Source> source = generics_[i];
+    if (source->family != entry.family || contains(entry.tried, source->number)) continue;
+    const auto start = std::chrono::steady_clock::now();
+    // Folding frozen weights costs as much as many calls, so it is kept for the first few shapes.
+    auto program = source->generic->instantiate(arguments.numbers(), derived_ < kImmediateTraces);
+    deriving_ += std::chrono::steady_clock::now() - start;
+    entry.tried.push_back(source->number);
+    if (!program) continue;
+    ++derived_;
+    if (const auto place = std::ranges::find(generics_, source); place != generics_.end())
+      std::rotate(generics_.begin(), place, place + 1);
+    entry.programs.push_back({std::move(program), source, true});
+    keep_within_limits(entry);
+    return true;
+  }
+  return false;
+}
+
+void Runner::keep_within_limits(const Entry& spared) {
+  while (generics_.size() > kMostGenerics) {
+    const std::shared_ptr<Source> alive = generics_.back();  // until the list is whole again
+    generics_.pop_back();
+  }
   for (;;) {
     int64_t bytes = 0;
+    int64_t derivable_bytes = 0;
     plans_ = 0;
-    for (const auto& each : all_programs()) {
-      bytes += each->program->constant_bytes();
-      ++plans_;
+    // A plan that can be derived again goes first, and among those the one that was used least lately.
+    std::pair<bool, int64_t> lowest{true, clock_ + 1};
+    std::shared_ptr<Entry> victim;
+    for (const auto& [key, entry] : entries_) {
+      for (const GuardedProgram& each : entry->programs) {
+        const std::pair rank{!each.source->generic, entry->last_used};
+        ++plans_;
+        bytes += each.program->kept_bytes();
+        derivable_bytes += rank.first ? 0 : each.program->kept_bytes();
+        if (rank < lowest && entry.get() != &spared) std::tie(lowest, victim) = std::tie(rank, entry);
+      }
     }
-    if (plans_ <= kMostPlans && (plans_ <= kImmediateTraces || bytes <= kMostConstantBytes)) return;
-    const auto oldest = std::ranges::min_element(entries_, {}, [](const auto& each) {
-      return std::pair(each.second->programs.empty(), each.second->last_used);
-    });
-    drop_plans(*std::shared_ptr(oldest->second));
+    const bool is_small = bytes <= kMostKeptBytes && derivable_bytes <= kMostDerivableBytes;
+    if (!victim || (plans_ <= kMostPlans && (plans_ <= kImmediateTraces || is_small))) return;
+    drop_plans(*victim);
   }
 }
 
 void Runner::resize_arena(Workspace& workspace, int64_t bytes) {
-  for (const auto& each : all_programs()) each->program->leave(workspace);
+  for (const GuardedProgram& each : all_programs()) each.program->leave(workspace);
   workspace.resize(bytes);
 }
 
@@ -202,7 +274,8 @@ void Runner::fit_arena(Workspace& workspace, Program& program) {
   }
   if (workspace.bytes < program.arena_bytes() || is_too_large) {
     program.leave(workspace);  // another thread may have dropped it from the list
-    resize_arena(workspace, need);
+    // A cache that grows with each call would otherwise have the arena replaced in each.
+    resize_arena(workspace, is_too_large ? need : std::max(need, workspace.bytes * 5 / 4));
   }
   if (is_too_large) release_free_memory();
 }
@@ -211,17 +284,22 @@ Program::Outcome Runner::run(nb::handle self, Entry& entry, Workspace& workspace
                              nb::object& result) {
   entry.last_used = ++clock_;
   // Another thread may change the list while one of them runs.
-  for (size_t i = 0; i < entry.programs.size(); ++i) {
-    const std::shared_ptr<GuardedProgram> guarded = entry.programs[i];
+  for (size_t i = 0; i < entry.programs.size() || derive(entry, workspace.arguments); ++i) {
+    if (i >= entry.programs.size()) break;
+    const GuardedProgram guarded = entry.programs[i];
     Program::Outcome outcome = Program::Outcome::Stale;
-    if (guarded->guard.is_unchanged()) {
-      fit_arena(workspace, *guarded->program);
-      outcome = guarded->program->run(workspace, result);
+    if (guarded.source->guard.is_unchanged()) {
+      fit_arena(workspace, *guarded.program);
+      outcome = guarded.program->run(workspace, result);
     }
     if (outcome == Program::Outcome::Deviated) continue;
     if (outcome == Program::Outcome::Stale) forget_stale_plans(self);
     if (i > 0 && i < entry.programs.size()) std::swap(entry.programs[0], entry.programs[i]);
     if (entry.misses > 0) --entry.misses;
+    if (Family& family = *entry.family; guarded.is_derived) {
+      if (!std::exchange(guarded.source->has_served, true)) family.barren = 0;
+      family.misses = std::max(family.misses - 1, 0);
+    }
     return outcome;
   }
   return Program::Outcome::Deviated;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 namespace willrun::python {
@@ -40,11 +41,12 @@ Field field(nb::handle object, const char* name) {
 
 Slot Slot::of(nb::handle object) {
   if (nb::isinstance<Ref>(object)) return {nb::cast<Ref>(object).value};
+  if (nb::isinstance<NumberRef>(object)) return {.number = nb::cast<NumberRef>(object).place};
   Slot slot{.constant = nb::borrow(object)};
   if (!is_sequence(object)) return slot;
   for (const nb::handle item : object) slot.items.push_back(of(item));
   const auto is_constant = [](const Slot& item) {
-    return !item.value && item.items.empty() && item.constant.ptr() != Py_Ellipsis;
+    return !item.value && !item.number && item.items.empty() && item.constant.ptr() != Py_Ellipsis;
   };
   if (std::ranges::all_of(slot.items, is_constant)) slot.items.clear();
   return slot;
@@ -58,6 +60,40 @@ Call Call::of(nb::handle call) {
   for (const auto [name, argument] : named) read.arguments.push_back(Slot::of(argument));
   if (!named.empty()) read.keywords = nb::tuple(nb::handle(named));
   return read;
+}
+
+BoundTrace::BoundTrace(nb::handle trace, const runtime::Graph& graph) {
+  for (const nb::handle node : trace.attr("nodes")) {
+    nodes.push_back({Call::of(node.attr("call")), Call::of(node.attr("out_call")),
+                     Call::of(node.attr("save")), Slot::of(node.attr("expected")),
+                     field<bool>(node, "can_be_undone")});
+  }
+  for (const nb::handle given : trace.attr("buffers")) {
+    BoundBuffer buffer{given.attr("dtype"), field<int64_t>(given, "dtype_code")};
+    if (!given.attr("tensor").is_none()) {
+      buffer.tensor = given.attr("tensor");
+      weights.push_back(buffers.size());
+    }
+    buffers.push_back(std::move(buffer));
+  }
+  buffers.push_back({TorchApi::get().float32});
+  for (size_t value = 0; value < graph.values.size(); ++value)
+    buffers[graph.values[value].buffer].values.push_back(value);
+  // Autograd learns of a write to the user's tensor only through a view that it knows of.
+  const auto mark = [&](size_t value) {
+    if (graph.buffer_of(value).is_shared())
+      buffers[graph.values[value].buffer].needs_autograd_views = true;
+  };
+  for (const runtime::Node& node : graph.nodes) std::ranges::for_each(node.writes, mark);
+  std::ranges::for_each(graph.outputs, mark);
+
+  for (const nb::handle given : trace.attr("outputs")) {
+    outputs.push_back({field<size_t>(given, "value"), field<bool>(given, "is_itself"),
+                       field<bool>(given, "is_number")});
+  }
+  const nb::object result = trace.attr("result");
+  is_result_a_tuple = result.is(nb::handle(&PyTuple_Type));
+  if (!result.is_none() && !is_result_a_tuple) build_result = result;
 }
 
 runtime::Graph read_graph(nb::handle trace) {
@@ -80,14 +116,29 @@ runtime::Graph read_graph(nb::handle trace) {
                        .writes = field<Indices>(given, "writes"),
                        .results = field<Indices>(given, "results"),
                        .has_out_call = !given.attr("out_call").is_none(),
-                       .is_pure = field<bool>(given, "is_pure")};
+                       .is_pure = field<bool>(given, "is_pure"),
+ .is_unchecked = field<bool>(given, "is_unchecked")};
     for (const nb::handle argument : given.attr("arguments"))
       node.arguments.push_back(read_argument(argument));
     graph.nodes.push_back(std::move(node));
   }
-  for (const nb::handle output : trace.attr("outputs"))
-    graph.outputs.push_back(field<size_t>(output, "value"));
+  for (const nb::handle output : trace.attr("outputs")) {
+    if (!field<bool>(output, "is_number")) graph.outputs.push_back(field<size_t>(output, "value"));
+  }
   return graph;
+}
+
+runtime::GenericGraph read_generic_graph(nb::handle generic) {
+  runtime::GenericGraph read{read_graph(generic.attr("trace"))};
+  for (const nb::handle each : generic.attr("instructions")) {
+    read.program.push_back({static_cast<runtime::Opcode>(nb::cast<int>(each[0])),
+                            nb::cast<int64_t>(each[1]), nb::cast<int64_t>(each[2])});
+  }
+  for (const nb::handle each : generic.attr("holes")) {
+    read.holes.push_back(std::make_from_tuple<runtime::Hole>(
+        nb::cast<std::tuple<size_t, size_t, size_t, size_t>>(each)));
+  }
+  return read;
 }
 
 }  // namespace willrun::python

@@ -90,7 +90,7 @@ void LoweringContext::assign(size_t result, Function function, std::vector<Term>
 }
 
 std::vector<Step> lower(Graph& graph, size_t node, const PlanOptions& options) {
-  if (options.kernels != nullptr) {
+  if (options.kernels != nullptr && !graph.nodes[node].is_unchecked) {
     try {
       LoweringContext context(graph, node, options);
       for (const auto family : {lower_copies, lower_elementwise, lower_gemm, lower_reductions,

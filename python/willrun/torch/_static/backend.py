@@ -57,4 +57,7 @@ def static_backend(
             "The static runtime computes no gradients, and this graph needs them. "
             "For inference, call the model under torch.no_grad()."
         )
-    return GraphRunner(graph.forward, Options(exact, wrappers=load_wrappers()))
+    runner = GraphRunner(graph.forward, Options(exact, wrappers=load_wrappers()))
+    # Dynamo passes each size that may vary as an argument.
+    runner._has_varying_shapes = any(isinstance(each, torch.SymInt) for each in inputs)
+    return runner

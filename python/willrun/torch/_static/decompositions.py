@@ -40,7 +40,7 @@ def decomposition_of(operator: Operator, exact: bool) -> Callable[..., Any] | No
 
 def _matmul(left: torch.Tensor, right: torch.Tensor) -> Any:
     # Here ATen takes another path while it is watched.
-    if left.dim() == right.dim() == 3 and len(left) != len(right):
+    if left.dim() == right.dim() == 3 and left.shape[0] != right.shape[0]:
         return NotImplemented
     return torch.ops.aten.matmul.default._op_dk(COMPOSITE, left, right)
 
@@ -55,7 +55,7 @@ def _embedding(weight: torch.Tensor, indices: torch.Tensor, *_for_gradients: obj
 def _addmm(bias: torch.Tensor, left: torch.Tensor, right: torch.Tensor, **scales: Any) -> Any:
     if bias.dim() != 1:
         return NotImplemented
-    return torch.addmm(bias.expand(len(left), right.shape[-1]), left, right, **scales)
+    return torch.addmm(bias.expand(left.shape[0], right.shape[-1]), left, right, **scales)
 
 
 def _mean(x: torch.Tensor, axes: list[int] | None, keep: bool = False, dtype: object = None) -> Any:
@@ -142,7 +142,7 @@ def _group_norm(
     is_usual = all(each.shape == x.shape[1:2] and _is_plain(each) for each in (weight, bias))
     if not is_usual or groups < 1 or x.shape[1] % groups:
         return NotImplemented
-    rows = x.view(len(x), groups, -1)
+    rows = x.view(x.shape[0], groups, -1)
     normal = F.layer_norm(rows, rows.shape[-1:], eps=epsilon).view(x.shape)
     each_channel = (-1, *[1] * (x.dim() - 2))
     return normal * weight.view(each_channel) + bias.view(each_channel)

@@ -44,6 +44,11 @@ class Static(Runner):
         return list(self._obstacles)
 
     @property
+    def shape_limits(self) -> list[str]:
+        """What has kept traces from serving other shapes than their own."""
+        return list(self._shape_limits)
+
+    @property
     def plan_count(self) -> int:
         return self._plan_count()
 

@@ -1,4 +1,4 @@
-"""Rebuilds a call's result around new tensors, and repeats its changes to the arguments."""
+"""Rebuilds a call's result or arguments around new tensors, and repeats its changes to them."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from typing import Any
 import torch
 
 from willrun.torch._static import hooks
+from willrun.torch._static.sizes import Size
 from willrun.torch._static.tensors import describe
-from willrun.torch._static.trace import Unplannable
+from willrun.torch._static.trace import Call, Unplannable
 
 # Builds one part of the result from the output tensors and a list of containers: first those among
 # the arguments, then the new ones.
 Part = Callable[[Sequence[torch.Tensor], list[Any]], Any]
-_CONSTANTS = (type(None), bool, int, float, str, torch.Size)
+_CONSTANTS = (type(None), bool, int, float, str)
 
 
 class Recipe:
@@ -49,34 +50,57 @@ def _fill(base: Any, target: Any, items: list[Any]) -> None:
 
 def flatten_result(
     result: Any, containers: Sequence[Any], changed: Sequence[Any], held: Container[object]
-) -> tuple[list[torch.Tensor], Any]:
-    """The tensors that must come out of a plan, and a trace's `result`."""
+) -> tuple[list[Any], Any]:
+    """The tensors and symbolic sizes that must come out of a plan, and a trace's `result`."""
     if not changed and isinstance(result, torch.Tensor):
         return [result], None
     is_flat = type(result) is tuple and all(isinstance(each, torch.Tensor) for each in result)
     if not changed and is_flat and len(set(map(id, result))) == len(result):
         return list(result), tuple
-    reader = _Flattener(containers, held)
+    reader = _Flattener(containers, held, Size)
     for container in changed:
         reader.fill(container)
     reader.recipe.root = reader.part(result)
     return reader.outputs, reader.recipe
 
 
+class CallCopier:
+    """Remembers a call's arguments as they are now, to copy them after it has changed them."""
+
+    def __init__(self, call: Call, containers: Sequence[Any]) -> None:
+        self._function = call.function
+        self._classes = [type(each) for each in containers]
+        self._reader = _Flattener(containers, (), int)
+        for container in containers:
+            self._reader.fill(container)
+        self._reader.recipe.root = self._reader.part((tuple(call.args), dict(call.kwargs)))
+
+    def copy(self, replace: Callable[[Any], Any]) -> tuple[Call, list[Any]]:
+        """With each tensor and integer replaced. It gives the copies of the containers too."""
+        bases: list[Any] = [hooks.plain_base(each) for each in self._classes]
+        copies = [base.__new__(cls) for base, cls in zip(bases, self._classes, strict=True)]
+        args, kwargs = self._reader.recipe([*map(replace, self._reader.outputs)], [*copies])
+        return Call(self._function, args, kwargs), copies
+
+
 class _Flattener:
-    def __init__(self, containers: Sequence[Any], held: Container[object]) -> None:
+    def __init__(self, containers: Sequence[Any], held: Container[object], number: type) -> None:
+        """Numbers of that type are outputs, as tensors are."""
         self.recipe = Recipe()
-        self.outputs: list[torch.Tensor] = []
+        self.outputs: list[Any] = []
+        self._number = number
         self._held = held
         self._outputs: dict[int, int] = {}  # by id, as is the next
         self._objects = {id(each): index for index, each in enumerate(containers)}
 
     def part(self, value: Any) -> Part:
         cls = type(value)
-        if isinstance(value, torch.Tensor):
+        if isinstance(value, torch.Tensor) or cls is self._number:
             output = self._outputs.setdefault(id(value), len(self.outputs))
             self.outputs[output : output + 1] = [value]
             return lambda outputs, _objects: outputs[output]
+        if cls is slice and Size in map(type, (value.start, value.stop, value.step)):
+            raise Unplannable("it returns a slice of a size")
         kind = hooks.kind_of(cls)
         if id(value) not in self._objects:
             if cls in _CONSTANTS or value in self._held or kind in (kind.IDENTITY, kind.TEXT):

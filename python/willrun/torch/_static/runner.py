@@ -19,8 +19,9 @@ from willrun.torch import _private
 from willrun.torch._report import FallbackWarning
 from willrun.torch._static import crossovers, hooks
 from willrun.torch._static.code import package_of
+from willrun.torch._static.generic import Generaliser
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
-from willrun.torch._static.results import flatten_result
+from willrun.torch._static.results import CallCopier, flatten_result
 from willrun.torch._static.state import State, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
 from willrun.torch._static.trace import Call, Trace, Unplannable
@@ -39,12 +40,14 @@ class Planned(NamedTuple):
     guard: _core.Guard | None = None
     has_run: bool = False
     result: Any = None
+    generic: _core.GenericProgram | None = None
 
 
 class Counters(NamedTuple):
     hits: int  # calls that a plan served
     misses: int  # calls that ran the model's own code
-    traces: int  # attempts to make a plan
+    traces: int  # attempts to make a plan by watching the model
+    derived: int  # plans that were made from a trace of other shapes
     planning_seconds: float
 
 
@@ -54,12 +57,14 @@ class _HeldInput(Unplannable):
 
 class Runner(_core.Runner):
     _watches_state = False  # or else its caller guards that
+    _has_varying_shapes = True
 
     def __init__(self, function: Callable[..., Any], options: Options) -> None:
         super().__init__()
         self._function = function
         self._options = options
         self._obstacles: Counter[str] = Counter()
+        self._shape_limits: dict[str, None] = {}
         self._operators: dict[str, dict[str, int]] = {}
         self._planning_seconds = 0.0
         self._can_be_repeated = True  # of every plan so far
@@ -67,7 +72,8 @@ class Runner(_core.Runner):
 
     @property
     def counters(self) -> Counters:
-        return Counters(*self._counts(), self._planning_seconds)
+        hits, misses, traces, derived, deriving_seconds = self._counts()
+        return Counters(hits, misses, traces, derived, self._planning_seconds + deriving_seconds)
 
     def _planned_with(self, state: State) -> None:
         """Called with what a new plan's call has used."""
@@ -90,8 +96,10 @@ class Runner(_core.Runner):
         tensors: list[torch.Tensor],
         containers: list[Any],
         identities: list[object],
+        integers: list[int] | None,
         is_dry_run: bool,
     ) -> Planned:
+        """Without `integers`, the plan is wanted for this call's shapes only."""
         start = time.perf_counter()
         known = len(self._holders_of_inputs)
         try:
@@ -101,7 +109,14 @@ class Runner(_core.Runner):
                 call, inputs = _detach_held_inputs(
                     state, Call(self._function, args, kwargs or {}), tensors
                 )
-                planned = self._record(call, inputs, containers, state, is_dry_run)
+                is_generic = integers is not None and self._has_varying_shapes
+                copier = CallCopier(call, containers) if is_generic else None
+                recorder = Recorder(inputs, self._options, is_dry_run)
+                planned = self._record(call, recorder, inputs, containers, state, is_dry_run)
+                if copier and isinstance(planned, Planned) and planned.program is not None:
+                    generaliser = Generaliser(recorder.trace, self._options.exact, state)
+                    generic = self._generalise(generaliser, copier, inputs, integers or [])
+                    planned = planned._replace(generic=generic)
         except Unplannable as obstacle:
             self._note(str(obstacle))
             return Planned()
@@ -113,7 +128,7 @@ class Runner(_core.Runner):
             self._note(planned)
             return Planned(has_run=not is_dry_run, result=result)
         if is_dry_run and len(self._holders_of_inputs) > known:
-            return self._plan(args, kwargs, tensors, containers, identities, is_dry_run)
+            return self._plan(args, kwargs, tensors, containers, identities, integers, is_dry_run)
         if planned.guard is not None:
             planned.guard.keep(identities)  # a plan is found by their addresses
         return planned
@@ -127,13 +142,13 @@ class Runner(_core.Runner):
     def _record(
         self,
         call: Call,
+        recorder: Recorder,
         inputs: list[torch.Tensor],
         containers: list[Any],
         state: State,
         is_dry_run: bool,
     ) -> Planned | str:
         """Records and plans one call. If it did not finish, undoes it and gives the reason."""
-        recorder = Recorder(inputs, self._options, is_dry_run)
         guards = guard_containers(containers)
         had_gradients = torch.is_grad_enabled()
 
@@ -206,10 +221,29 @@ class Runner(_core.Runner):
             raise _HeldInput
         return guard
 
-    def _compile(self, trace: Trace) -> _core.Program:
+    def _generalise(
+        self,
+        generaliser: Generaliser,
+        copier: CallCopier,
+        inputs: list[torch.Tensor],
+        integers: list[int],
+    ) -> _core.GenericProgram | None:
+        try:
+            trace = generaliser.run(copier, inputs, integers)
+        except Unplannable as obstacle:
+            self._shape_limits[str(obstacle)] = None
+            return None
+        for place in generaliser.program.fixed_at:
+            self._shape_limits[f"{place} needs the value of a size"] = None
+        return trace and _core.GenericProgram(trace, self._plan_options())
+
+    def _plan_options(self) -> _core.PlanOptions:
         widest = None if self._options.exact else os.environ.get("ATEN_CPU_CAPABILITY", "")
         takes_large = crossovers.chooser(widest or "", takes_all=self._aten_threads() == 0)
-        program = _core.Program(trace, widest, torch.get_num_threads(), takes_large)
+        return _core.PlanOptions(widest, torch.get_num_threads(), takes_large)
+
+    def _compile(self, trace: Trace) -> _core.Program:
+        program = _core.Program(trace, self._plan_options())
         counts = Counter(zip((node.name for node in trace.nodes), program.ways(), strict=True))
         counts.update({(name, "view"): count for name, count in trace.views.items()})
         self._operators = {}

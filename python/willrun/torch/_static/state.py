@@ -19,7 +19,7 @@ import random
 import sys
 import types
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -119,6 +119,22 @@ class State:
             *self._snapshots,
         )
         return all(each.is_unchanged() for each in guards)
+
+    def holds_the_same_objects(self) -> bool:
+        """Unlike `is_unchanged`, it is true inside a call that sets a context variable for a while."""
+        return self._changing.is_unchanged()
+
+    def replace(self, cls: type, replacement: Callable[[Any], object]) -> None:
+        """Replaces each object of that class that a guarded dict, list or cell holds now."""
+        holders: list[Any] = [*self._whole, *(holder for holder, _ in self._named.values())]
+        for holder in holders:
+            if isinstance(holder, types.CellType):
+                if cls in map(type, gc.get_referents(holder)):  # it may be empty
+                    holder.cell_contents = replacement(holder.cell_contents)
+                continue
+            for key, each in list(holder.items() if isinstance(holder, dict) else enumerate(holder)):
+                if type(each) is cls:
+                    holder[key] = replacement(each)
 
     def can_be_restored(self) -> bool:
         """An import or a cached function would not do again what was undone."""

@@ -76,6 +76,7 @@ class Node:
     is_pure: bool = True
     is_random: bool = False
     may_deviate: bool = False  # its result's shape or value depends on the data
+    is_unchecked: bool = False
     can_be_undone: bool = False  # whether a run can be undone up to and including this node
     out_call: Call | None = None
     save: Call | None = None
@@ -83,7 +84,8 @@ class Node:
 
 class Output(NamedTuple):
     value: int
-    is_itself: bool  # the very tensor that came in, not a view of it
+    is_itself: bool = False  # the very tensor that came in, not a view of it
+    is_number: bool = False  # then `value` is its place in a generic trace's program
 
 
 @dataclass
