@@ -77,7 +77,7 @@ endfunction()
 
 if(WILLRUN_PYTHON OR WILLRUN_TESTS)
   willrun_layer(runtime base)
-  willrun_kernel_table(baseline default)
+  willrun_kernel_table(baseline default)  # SSE2 on x86-64, and NEON on 64-bit Arm
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     willrun_kernel_table(avx2 avx2 -mavx2 -mfma)
     # GCC 12 warns of its own intrinsics.

@@ -29,6 +29,7 @@ struct KernelTable {
 std::vector<const KernelTable*> usable_kernel_tables();
 
 /// The widest, up to `limit`: a value of ATEN_CPU_CAPABILITY. Any other text is no limit.
+/// On 64-bit Arm the only table is NEON, and it is called "default", as ATen's NEON kernels are.
 const KernelTable& choose_kernel_table(std::string_view limit);
 
 /// The floats of scratch that a kernel needs on each thread, in whole cache lines.

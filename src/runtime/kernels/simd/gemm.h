@@ -24,7 +24,7 @@
 namespace willrun::runtime::WILLRUN_SET {
 
 inline constexpr int64_t kWidth = 2 * kLanes;
-inline constexpr int64_t kTileRows = kLanes == 16 ? 12 : 6;
+inline constexpr int64_t kTileRows = kRegisters == 32 ? 12 : 6;
 
 struct Matrix {
   const float* data;
@@ -113,6 +113,10 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
     Vectors<Wide> right;
     WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) right[v] = load(panel + (v * kLanes));
     WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
+#ifdef __aarch64__
+      // GCC would otherwise load every factor first, and spill the sums to make room.
+      if (r > 0 && r % 4 == 0) asm volatile("");  // NOLINT(hicpp-no-assembler)
+#endif
       const Vector factor(left[r * left_pitch]);
       WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) {
         sums[(r * Wide) + v] = xsimd::fma(factor, right[v], sums[(r * Wide) + v]);
@@ -224,7 +228,7 @@ WILLRUN_INLINE void dot_tile(const Gemm& gemm, const GemmOperands& operands, int
   }
 }
 
-inline constexpr int64_t kDotRows = kLanes == 16 ? 4 : 3;
+inline constexpr int64_t kDotRows = kRegisters == 32 ? 4 : 3;
 
 template <bool AtEdge>
 WILLRUN_INLINE void dot_columns(const Gemm& gemm, const GemmOperands& operands, int64_t column) {

@@ -16,9 +16,34 @@
 
 #define WILLRUN_INLINE [[gnu::always_inline]] inline
 
+#ifdef __aarch64__
+// xsimd only estimates these two, as 32-bit Arm must, and so makes NaN of 1 / 0 and of sqrt(inf).
+// They are replaced here so that its own functions, such as log, get the exact ones too.
+namespace xsimd::kernel {
+using Floats = batch<float, neon64>;
+template <>
+inline Floats div(const Floats& lhs, const Floats& rhs, requires_arch<neon> /*set*/) noexcept {
+  return vdivq_f32(lhs, rhs);
+}
+template <>
+inline Floats sqrt(const Floats& arg, requires_arch<neon> /*set*/) noexcept {
+  return vsqrtq_f32(arg);
+}
+}  // namespace xsimd::kernel
+#endif
+
 namespace willrun::runtime::WILLRUN_SET {
 
+#ifdef __aarch64__
+using Vector = xsimd::batch<float, xsimd::neon64>;
+#else
 using Vector = xsimd::batch<float>;
+#endif
+#if defined(__aarch64__) || defined(__AVX512F__)
+inline constexpr int64_t kRegisters = 32;
+#else
+inline constexpr int64_t kRegisters = 16;
+#endif
 inline constexpr int64_t kLanes = Vector::size;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -57,6 +82,11 @@ WILLRUN_INLINE Vector load_part(const float* from, int64_t count) {
   return _mm512_maskz_loadu_ps(mask_of(count), from);
 #elif defined(__AVX2__)
   return _mm256_maskload_ps(from, _mm256_castps_si256(first_lanes(count)));
+#elif defined(__aarch64__)
+  const float32x2_t zeros = vdup_n_f32(0);
+  if (count >= kLanes) return load(from);
+  if (count < 2) return vcombine_f32(count == 1 ? vld1_lane_f32(from, zeros, 0) : zeros, zeros);
+  return vcombine_f32(vld1_f32(from), count == 3 ? vld1_lane_f32(from + 2, zeros, 0) : zeros);
 #else
   std::array<float, kLanes> lanes{};
   WILLRUN_UNROLLED for (size_t i = 0; i < kLanes; ++i) {
@@ -71,6 +101,11 @@ WILLRUN_INLINE void store_part(float* to, Vector value, int64_t count) {
   _mm512_mask_storeu_ps(to, mask_of(count), value);
 #elif defined(__AVX2__)
   _mm256_maskstore_ps(to, _mm256_castps_si256(first_lanes(count)), value);
+#elif defined(__aarch64__)
+  if (count == 1) vst1q_lane_f32(to, value, 0);
+  if (count >= 2) vst1_f32(to, vget_low_f32(value));
+  if (count == 3) vst1q_lane_f32(to + 2, value, 2);
+  if (count >= kLanes) vst1_f32(to + 2, vget_high_f32(value));
 #else
   std::array<float, kLanes> lanes{};
   store(lanes.data(), value);
