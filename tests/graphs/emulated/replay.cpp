@@ -1,4 +1,4 @@
-// Plans and runs graphs for tests/graphs/test_neon.py, which cannot load code for another CPU.
+// Plans and runs graphs for test_emulated.py, which cannot load code for another CPU.
 //
 // The two share the file that the argument names. For each graph on stdin, this prints where its
 // buffers lie in that file, and then a line for each step. It waits for a word from the test after

@@ -1,12 +1,14 @@
-"""The tests of test_kernels.py, with the planner and the kernels built for Arm and run by qemu.
+"""The tests of test_kernels.py, on instruction sets that this machine lacks.
 
-This machine's PyTorch records each call, and its eager result is the oracle.
+The planner and the kernels run in a program of their own. This machine's PyTorch records each call,
+and its eager result is the oracle.
 """
 
 import itertools
 import json
 import mmap
 import os
+import re
 import shlex
 import struct
 import subprocess
@@ -18,6 +20,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from graphs import test_kernels
+from specimens import UnavailableError
 from support import runtimes
 from support.compilers import tool
 from support.program import ROOT
@@ -31,38 +34,57 @@ globals().update(
     if name.startswith("test_") and "wider_set" not in name
 )
 
-COMPILER = "aarch64-linux-gnu-g++"
+BUILD = ROOT / "build/test"
+SOURCES = ROOT / "tests/graphs/emulated"
+LIBRARIES = "-Wl,--gc-sections,--no-as-needed", "-lgomp"
 
 
-def build(folder):
-    """With the commands of the build for this machine, so with its options and its warnings."""
-    rows = json.loads((ROOT / "build/test/compile_commands.json").read_text())
+def compile_like(target, compiler, output, *extra, source=None):
+    """With the command of the build for this machine, so with its options and its warnings."""
+    rows = json.loads((BUILD / "compile_commands.json").read_text())
+    row = next(each for each in rows if f"/willrun_{target}.dir/" in each["command"])
+    words = shlex.split(row["command"])
+    options = [*words[1 : words.index("-o")], *extra, "-c", source or row["file"], "-o", output]
+    subprocess.run([tool("ccache"), tool(compiler), *options], cwd=row["directory"], check=True)
+    return output
 
-    def compile_like(target, name, *extra, source=None):
-        (row,) = (each for each in rows if f"/willrun_{target}.dir/" in each["command"])
-        words = shlex.split(row["command"])
-        options = words[1 : words.index("-o")]
-        command = [tool("ccache"), tool(COMPILER), *options, *extra, "-c", source or row["file"]]
-        subprocess.run([*command, "-o", folder / name], cwd=row["directory"], check=True)
-        return folder / name
 
-    quick = "-O0", "-ffunction-sections"
+def build_neon(folder):
+    # A Cortex-A53 has nothing beyond the first Armv8.
+    qemu = [tool("qemu-aarch64"), "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"]
+    compiler, quick = "aarch64-linux-gnu-g++", ("-O0", "-ffunction-sections")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = [
-            pool.submit(compile_like, "kernels_baseline", "kernels.o"),
-            pool.submit(compile_like, "runtime", "planner.o", *quick),
-            *(
-                pool.submit(compile_like, "runtime", f"{source.stem}.o", *quick, source=source)
-                for source in (
-                    ROOT / "src/base/text.cpp",
-                    ROOT / "tests/graphs/emulated/replay.cpp",
-                )
-            ),
-        ]
-    libraries = "-Wl,--gc-sections,--no-as-needed", "-lgomp"
-    command = [COMPILER, *(each.result() for each in objects), *libraries, "-o", folder / "replay"]
-    subprocess.run(command, check=True)
-    return folder / "replay"
+        jobs = [pool.submit(compile_like, "kernels_baseline", compiler, folder / "kernels.o")]
+        for i, source in enumerate([None, ROOT / "src/base/text.cpp", SOURCES / "replay.cpp"]):
+            arguments = "runtime", compiler, folder / f"{i}.o", *quick
+            jobs.append(pool.submit(compile_like, *arguments, source=source))
+    objects = [each.result() for each in jobs]
+    subprocess.run([compiler, *objects, *LIBRARIES, "-o", folder / "replay"], check=True)
+    return [*qemu, folder / "replay"]
+
+
+def build_avx512(folder):
+    """qemu has no AVX-512, but LLVM can make AVX2 of what clang makes of that table's source."""
+    if not os.environ.get("WILLRUN_TEST_AVX512") or "avx2" not in _core.instruction_sets():
+        raise UnavailableError("emulating AVX-512 needs WILLRUN_TEST_AVX512=1, and a CPU with AVX2")
+    ir, kernels = folder / "kernels.ll", folder / "kernels.o"
+    as_the_baseline = "-UWILLRUN_KERNELS", "-DWILLRUN_KERNELS=baseline_kernels"
+    as_default = "-UWILLRUN_SET_NAME", '-DWILLRUN_SET_NAME="default"'
+    options = "-w", "-S", "-emit-llvm", *as_the_baseline, *as_default
+    text = compile_like("kernels_avx512", "clang++-19", ir, *options).read_text()
+    for old, new in (
+        (r",\+(avx512\w+|evex512)", ""),
+        (r"declare .*@llvm\.x86\.avx512.*", ""),
+        (r"@llvm\.x86\.avx512", "@portable"),
+        (r'(tail )?call .* asm "", "=v[^"]*"\((.*)\).*', r"freeze \2"),
+    ):
+        text = re.sub(old, new, text)
+    ir.write_text(text + (SOURCES / "avx512.ll").read_text())
+    subprocess.run(["clang++-19", "-O2", "-mavx2", "-mfma", "-c", ir, "-o", kernels], check=True)
+    main = compile_like("runtime", "g++", folder / "main.o", "-O0", source=SOURCES / "replay.cpp")
+    layers = [BUILD / f"src/libwillrun_{name}.a" for name in ("runtime", "base")]
+    subprocess.run(["g++", main, kernels, *layers, *LIBRARIES, "-o", folder / "replay"], check=True)
+    return [folder / "replay"]
 
 
 class Ref(_core.Ref):
@@ -167,11 +189,9 @@ class Emulator:
         return [tensor(each.value) for each in trace.outputs], operators
 
 
-@pytest.fixture(scope="module")
-def command(tmp_path_factory):
-    # A Cortex-A53 has nothing beyond the first Armv8.
-    qemu = [tool("qemu-aarch64"), "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu"]
-    return [*qemu, build(tmp_path_factory.mktemp("neon"))]
+@pytest.fixture(scope="module", params=[build_neon, build_avx512], ids=["neon", "avx512"])
+def command(request, tmp_path_factory):
+    return request.param(tmp_path_factory.mktemp("emulated"))
 
 
 @pytest.fixture(autouse=True)
@@ -208,7 +228,7 @@ def copy_with_strides(tensor):
 def test_every_strategy_at_the_edges_of_its_tiles(emulator):
     """Small integers make every sum exact."""
     draw = test_kernels.Draw(0)
-    for rows, columns in itertools.product(range(1, 28), (1, 6, 11, 29)):
+    for rows, columns in itertools.product(range(1, 28), (1, 6, 11, 29, 55)):
         for is_transposed, freeze in ((False, False), (True, False), (False, True)):
             depth = draw.randint(1, 70)
             shapes = (rows, depth), (depth, columns), (columns,)
