@@ -29,6 +29,17 @@ def distilgpt2():
     return _with_tokenizer(transformers.AutoModelForCausalLM, "distilbert/distilgpt2")
 
 
+def cross_encoder():
+    kind = transformers.AutoModelForSequenceClassification
+    return _with_tokenizer(kind, "cross-encoder/ms-marco-MiniLM-L6-v2")
+
+
+def smollm2():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    model, tokenizer = _with_tokenizer(transformers.AutoModelForCausalLM, name)
+    return model.float(), tokenizer
+
+
 def resnet18():
     return _downloaded(timm.create_model, "resnet18.a1_in1k", pretrained=True).eval()
 

@@ -45,7 +45,6 @@ from willrun.torch._static.trace import (
     Trace,
     Unplannable,
     Value,
-    map_tensors,
     tensors_in,
 )
 
@@ -131,7 +130,7 @@ class Generaliser(calls.Mode):
             return self._finish(*flatten_result(result, containers, changed, self._state))
         except (Exception, Abandoned) as error:
             reason = str(error) if isinstance(error, (Unplannable, Abandoned)) else None
-            import os, traceback; os.environ.get("DBG") and print(*[l for l in traceback.format_exc().splitlines() if "^^" not in l][:14], sep="\n") # DBG
+            import os, traceback; os.environ.get("DBG") and print(*[l for l in traceback.format_exc().splitlines() if "^^" not in l][:40], sep="\n") # DBG
             line = repr(error).partition("\\n")[0]
             raise Unplannable(reason or f"with symbolic sizes it raises {line}") from None
         finally:
@@ -154,7 +153,9 @@ class Generaliser(calls.Mode):
             return tensor
         sizes = tuple(_classified(size) for size, _ in axes)
         strides = _input_strides(sizes, [stride for _, stride in axes])
-        return self._result(whole, Value(index, 0, sizes, strides))
+        with _in_the_mode_of(tensor):
+            made = self._result(whole, Value(index, 0, sizes, strides))
+            return made.requires_grad_() if tensor.requires_grad else made
 
     def _integers(self, integers: list[int]) -> dict[int, Int]:
         """Equal integers among the arguments are one symbol, since only their values tell them."""
@@ -225,7 +226,8 @@ class Generaliser(calls.Mode):
             return self._reshape_in_place(operator, *arguments)
         if operator.name in views.RULES:
             made = views.RULES[operator.name](self._value_of(arguments[0]), *arguments[1:])
-            return [*map(self._stand_in, made)] if type(made) is list else self._stand_in(made)
+            with _in_the_mode_of(arguments[0]):
+                return [*map(self._stand_in, made)] if type(made) is list else self._stand_in(made)
         if operator.is_composite:
             parts = functools.partial(call.function._op_dk, COMPOSITE)
             return self._decomposed(parts, call, not operator.marks_its_views)
@@ -240,8 +242,8 @@ class Generaliser(calls.Mode):
         rule = views.RULES.get(operator.name.replace(operator.base, operator.base[:-1], 1))
         if not rule or type(tensor) is not StandIn:
             raise Unplannable(f"it calls {operator.name}, which changes a tensor's shape in place")
-        reshaped = self._stand_in(rule(tensor.value, *rest))
-        with _private.DisableTorchDispatch():
+        with _in_the_mode_of(tensor), _private.DisableTorchDispatch():
+            reshaped = self._stand_in(rule(tensor.value, *rest))
             tensor.data, tensor.value = reshaped, reshaped.value
         return tensor
 
@@ -255,12 +257,9 @@ class Generaliser(calls.Mode):
             empty.set_(empty.untyped_storage(), offset, sizes, strides),
             *([*map(hint_of, each)] if type(each) is list else hint_of(each) for each in arguments[1:]),
         )
-        return map_tensors(
-            lambda each: self._stand_in(
-                Value(buffer, each.storage_offset(), tuple(each.shape), each.stride())
-            ),
-            view,
-        )
+        made = Value(buffer, view.storage_offset(), tuple(view.shape), view.stride())
+        with _in_the_mode_of(arguments[0]):
+            return self._stand_in(made)
 
     def _fix_all(self, operator: Operator, arguments: list[Any]) -> None:
         if sizes := list(self._sizes_in(arguments)):
@@ -384,6 +383,12 @@ class Generaliser(calls.Mode):
         )
         made.value = Value(value.buffer, offset, sizes, strides)
         return made
+
+
+def _in_the_mode_of(tensor: torch.Tensor) -> contextlib.AbstractContextManager[None]:
+    """A view is an inference tensor if its base is one, whatever the mode is now."""
+    is_other = tensor.is_inference() != torch.is_inference_mode_enabled()
+    return torch.inference_mode(tensor.is_inference()) if is_other else contextlib.nullcontext()
 
 
 def _classified(size: Int) -> Int:

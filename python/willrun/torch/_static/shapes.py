@@ -134,6 +134,19 @@ def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> 
     return [[*x.shape[: -rank - 1], outputs, *_windows(x.shape[-rank:], window, *rest[:3])]]
 
 
+def _transposed_convolution(x: Tensor, weight: Tensor, _bias: Any, *rest: Any) -> list[Shape]:
+    window = weight.shape[2:]
+    *settings, groups, dilation = rest
+    each_axis = (_each(each, len(window)) for each in (*settings, dilation))
+    sizes = [
+        (size - 1) * stride - 2 * padding + gap * (width - 1) + extra + 1
+        for size, width, stride, padding, extra, gap in zip(
+            x.shape[-len(window) :], window, *each_axis, strict=True
+        )
+    ]
+    return [[*x.shape[: -len(window) - 1], weight.shape[1] * groups, *sizes]]
+
+
 def _pool(rank: int, x: Tensor, window: Shape, stride: Shape, *rest: Any) -> list[Shape]:
     padding, dilation, rounds_up = rest[:3] if isinstance(rest[1], list) else (rest[0], [1], rest[1])
     counts = _windows(
@@ -209,6 +222,10 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("addmm", "baddbmm", "addmv"), _product_and_bias),
     **dict.fromkeys(("layer_norm", "rms_norm"), _norm),
     **dict.fromkeys(("conv1d", "conv2d", "conv3d", "convolution"), _convolution),
+    **dict.fromkeys(
+        ("conv_transpose1d", "conv_transpose2d.input", "conv_transpose3d.input"),
+        _transposed_convolution,
+    ),
     **{
         f"{kind}_pool{rank}d": functools.partial(_pool, rank)
         for kind in ("max", "avg")

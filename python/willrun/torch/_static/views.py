@@ -108,6 +108,25 @@ def _chunk(x: Value, count: int, axis: int) -> list[Value]:
     return _split(x, (x.sizes[axis] + count - 1) // count, axis)
 
 
+def _diagonal(x: Value, shift: int, first: int, second: int) -> Value:
+    axes = _axes(x)
+    (rows, row_stride), (columns, column_stride) = axes[first], axes[second]
+    length = max(min(rows + min(shift, 0), columns - max(shift, 0)), 0)
+    others = [each for i, each in enumerate(axes) if i not in (first % len(axes), second % len(axes))]
+    start = shift * (column_stride if shift > 0 else -row_stride)
+    return _with_axes(x, [*others, (length, row_stride + column_stride)], start)
+
+
+def _unfold(x: Value, axis: int, window: int, step: int) -> Value:
+    axes = _axes(x)
+    if not axes:
+        return _with_axes(x, [(window, 1)])
+    size, stride = axes[axis]
+    require(size >= window)
+    axes[axis] = ((size - window) // step + 1, stride * step)
+    return _with_axes(x, [*axes, (window, stride)])
+
+
 def _view(x: Value, wanted: Sequence[Int]) -> Value:
     count = math.prod(x.sizes)
     if -1 in wanted:
@@ -136,6 +155,7 @@ def _view(x: Value, wanted: Sequence[Int]) -> Value:
 RULES: dict[str, Callable[..., Any]] = {
     "alias": lambda x: x,
     "detach": lambda x: x,
+    "diagonal": _diagonal,
     "expand": _expand,
     "permute": _permute,
     "select.int": _select,
@@ -148,6 +168,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "t": lambda x: _transpose(x, 0, -1),
     "transpose.int": _transpose,
     "unbind.int": lambda x, axis: [_select(x, axis, i) for i in range(x.sizes[axis])],
+    "unfold": _unfold,
     "unsafe_chunk": _chunk,
     "unsafe_split.Tensor": _split,
     "unsqueeze": _unsqueeze,
