@@ -1,16 +1,20 @@
 """Published models through both entries."""
 
+import random
+
 import pytest
 import torch
 
 from support.runtimes import ENTRIES, assert_like_eager
+from willrun.torch import static
 
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings("error::willrun.torch.FallbackWarning"),
-    pytest.mark.parametrize("exact", [True, False]),
-    pytest.mark.parametrize("entry", ENTRIES),
 ]
+in_every_way = pytest.mark.parametrize(
+    ("entry", "exact"), [(entry, exact) for entry in ENTRIES for exact in (True, False)]
+)
 
 
 @pytest.fixture
@@ -21,6 +25,7 @@ def checkpoints():
         yield checkpoints
 
 
+@in_every_way
 def test_minilm(checkpoints, entry, exact):
     model, tokenizer = checkpoints.minilm()
     fast = ENTRIES[entry](model, exact)
@@ -33,6 +38,7 @@ def test_minilm(checkpoints, entry, exact):
     assert fast.plan_count > 0
 
 
+@in_every_way
 def test_distilgpt2_generates_with_its_cache(checkpoints, entry, exact):
     model, tokenizer = checkpoints.distilgpt2()
 
@@ -46,15 +52,18 @@ def test_distilgpt2_generates_with_its_cache(checkpoints, entry, exact):
         )
         return found.sequences, found.logits
 
-    prompts = ["The cat sat on", "My name is not"]
+    prompts = ["The cat sat on", "My name is not what you think"]
     expected = [generate(prompt) for prompt in prompts]
     forward = model.forward
     model.forward = fast = ENTRIES[entry](forward, exact)
     fast.__wrapped__ = forward  # generate reads its signature
     assert_like_eager([generate(prompt) for prompt in prompts], expected, exact, tolerance=1e-4)
     assert fast.plan_count >= 6
+    if entry == "direct":
+        assert fast.counters.traces == 2  # a prompt, and a step
 
 
+@in_every_way
 def test_resnet18(checkpoints, entry, exact):
     model = checkpoints.resnet18()
     fast = ENTRIES[entry](model, exact)
@@ -62,3 +71,13 @@ def test_resnet18(checkpoints, entry, exact):
         image = checkpoints.image()
         assert_like_eager(fast(image), model(image), exact, tolerance=1e-4)
     assert fast.plan_count == 1
+
+
+def test_minilm_is_traced_for_a_batch_and_for_one_text(checkpoints):
+    model, tokenizer = checkpoints.minilm()
+    fast, draw = static(model), random.Random(0)
+    for batch in [3, 1, 2, 8, 1, 5, 4, 1]:
+        texts = ["word " * length for length in draw.sample(range(1, 30), batch)]
+        inputs = tokenizer(texts, padding=True, return_tensors="pt")
+        assert_like_eager(fast(**inputs), model(**inputs), False, tolerance=1e-4)
+    assert (fast.counters.traces, fast.counters.derived) == (2, 6)

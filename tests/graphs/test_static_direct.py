@@ -106,10 +106,10 @@ def test_a_dropped_plan_lets_go_of_its_function_argument():
     assert sum(each() is not None for each in watched) <= 65
 
 
-def test_shapes_that_never_come_again_are_not_planned():
-    fast = static(torch.neg)
+def test_shapes_that_never_come_again_are_not_traced():
+    fast = static(lambda x: -x[: len(x)])
     assert [fast(torch.ones(size)).sum() for size in range(2000)] == list(range(0, -2000, -1))
-    assert fast.plan_count == 8
+    assert fast.plan_count == fast.counters.traces == 9  # the last in case it would serve them all
 
 
 class Configured(nn.Module):

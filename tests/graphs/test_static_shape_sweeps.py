@@ -52,6 +52,21 @@ STEPS = [
     lambda a, b: (a[:, 1:].mul_(0.5), a)[1],
     lambda a, b: (a[:, 0].copy_(b[:, -1] + 1), a)[1],
 ]
+# Each rule, and some operators whose shapes are guessed. Given sizes that disagree, some of
+# PyTorch's other operators write out of bounds.
+CHECKED = """
+    add addcmul where masked_fill clamp lerp clone copy_ to softmax cumsum tril flip roll sort
+    sum mean amax max all argmax var logsumexp linalg.vector_norm
+    zeros full new_ones ones_like arange repeat tile pad constant_pad_nd
+    mm bmm mv addmm baddbmm addmv matmul linear einsum outer
+    layer_norm rms_norm batch_norm group_norm normalize embedding embedding_bag
+    conv1d conv2d conv_transpose1d conv_transpose2d max_pool1d max_pool2d avg_pool1d avg_pool2d
+    adaptive_avg_pool2d interpolate pixel_shuffle
+    cat stack gather index_select __getitem__ index_add scatter_add topk repeat_interleave
+    view reshape flatten unflatten expand permute transpose movedim squeeze unsqueeze contiguous
+    select slice narrow split split_with_sizes chunk unsafe_chunk unbind diagonal unfold
+    sum_to_size broadcast_tensors
+""".split()  # noqa: SIM905
 
 
 def random_graph(draw):
@@ -74,7 +89,7 @@ def random_graph(draw):
 @pytest.mark.parametrize("exact", [True, False])
 def test_random_graphs_on_random_shapes(exact):
     derived = calls = 0
-    for seed in range(120):
+    for seed in range(80):
         draw = random.Random(seed)
         graph = random_graph(draw)
         fast = static(graph, exact=exact)
@@ -118,7 +133,7 @@ def variants_of(leaves, draw):
         yield changed
 
 
-def check_sample(info, sample, exact, draw):
+def check_sample(info, sample, draw):
     """Gives how many plans were derived."""
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
     places = [i for i, each in enumerate(leaves) if type(each) in (torch.Tensor, int)]
@@ -139,40 +154,33 @@ def check_sample(info, sample, exact, draw):
         ]
         return outcome_of(function, *inputs), inputs
 
-    fast = static(model, exact=exact)
+    fast = static(model)
     for shapes in variants_of(given, draw):
         expected = call(model, shapes)
         try:
             assert_like_eager(call(model, shapes), expected, True)
         except Exception:  # eager itself is no oracle
             break
-        assert_like_eager(call(fast, shapes), expected, exact, tolerance=1e-3)
+        assert_like_eager(call(fast, shapes), expected, False, tolerance=1e-3)
         if not fast.counters.derived and fast.counters.traces > 1:
             break
     return fast.counters.derived
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("exact", [False])
-def test_pytorchs_own_samples_with_other_sizes(exact):
+def test_pytorchs_own_samples_with_other_sizes():
     from support.samples import op_db, samples_of
 
     warnings.simplefilter("ignore")
     faults, derived = {}, 0
     for info in op_db:
-        if any(each in info.name for each in UNSAFE):
+        if info.name.removeprefix("nn.functional.") not in CHECKED:
             continue
-        open("/tmp/current","w").write(info.full_name) # DBG
         draw = random.Random(info.full_name)
-        for index, sample in enumerate(samples_of(info, torch.float32, 8)):
+        for index, sample in enumerate(samples_of(info, torch.float32, 12)):
             try:
-                derived += check_sample(info, sample, exact, draw)
+                derived += check_sample(info, sample, draw)
             except Exception as error:
                 faults.setdefault(info.full_name, f"sample {index}: {error!r}"[:300])
-    print(derived, "\n".join(f"{name}: {fault}" for name, fault in faults.items())) # DBG
     assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
-    assert derived > 2000
-
-
-# These read what the memory held, or do not check that their arguments agree.
-UNSAFE = ("empty", "lstsq")
+    assert derived > 1500

@@ -254,7 +254,7 @@ def test_threads_with_changing_state_and_shapes(seed):
             if draws.random() < 0.004:
                 heads[index] = copy.deepcopy(heads[index]).requires_grad_(False)
                 heads[index].bias += 1
-            x = torch.full((draws.choice([1, 1, 1, 2, 5]), 4), step / 1000)
+            x = torch.full((draws.choice([1, 1, 1, 2, 5, draws.randint(1, 99)]), 4), step / 1000)
             with torch.no_grad():
                 assert torch.allclose(fast(x), model(x), atol=1e-4)
 
@@ -267,6 +267,7 @@ def test_threads_with_changing_state_and_shapes(seed):
         sys.setswitchinterval(interval)
     assert fast.counters.hits + fast.counters.misses == 6000
     assert fast.counters.traces > 8
+    assert fast.counters.derived > 0
 
 
 @pytest.mark.usefixtures("may_fall_back")
@@ -384,14 +385,14 @@ def test_a_call_with_effects_is_not_repeated_for_a_check():
 
 def test_counters():
     fast = static(torch.neg)
-    for size in (1, 1, 1, 2):
+    for size in (1, 1, 1, 2, 3):
         fast(torch.ones(size))
-    assert fast.counters[:3] == (2, 2, 2)
+    assert fast.counters[:4] == (3, 2, 2, 1)
     assert fast.counters.planning_seconds > 0
 
 
 def test_shapes_that_come_back_together_are_not_all_planned_at_once():
-    fast = static(torch.neg)
+    fast = static(lambda x: x * len(x))
     for _ in range(5):
         before = fast.counters.traces
         for size in range(64):

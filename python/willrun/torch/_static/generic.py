@@ -376,6 +376,7 @@ class Generaliser(calls.Mode):
 
     def _stand_in(self, value: Value) -> StandIn:
         sizes, strides = tuple(map(_classified, value.sizes)), tuple(map(simplified, value.strides))
+        _guard_order_of_overlaps(sizes, strides)
         offset = 0 if 0 in map(hint_of, sizes) else simplified(value.offset)
         dtype = self._trace.buffers[value.buffer].dtype
         made: StandIn = _private.make_wrapper_subclass(
@@ -393,6 +394,14 @@ def _in_the_mode_of(tensor: torch.Tensor) -> contextlib.AbstractContextManager[N
 
 def _classified(size: Int) -> Int:
     return simplified(size) if size > 1 else fix(size)
+
+
+def _guard_order_of_overlaps(sizes: Sequence[Int], strides: Sequence[Int]) -> None:
+    """In a result, ATen orders axes that have the same stride by their sizes."""
+    seen: dict[int, Int] = {}
+    for size, stride in zip(sizes, map(hint_of, strides), strict=True):
+        if stride and hint_of(size) > 1 and seen.setdefault(stride, size) is not size:
+            bool(seen[stride] > size)
 
 
 def _hints(value: Value) -> Value:

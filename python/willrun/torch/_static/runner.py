@@ -19,7 +19,7 @@ from willrun.torch import _private
 from willrun.torch._report import FallbackWarning
 from willrun.torch._static import crossovers, hooks
 from willrun.torch._static.code import package_of
-from willrun.torch._static.generic import Generaliser
+from willrun.torch._static.generic import Generaliser, StandIn
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
 from willrun.torch._static.results import CallCopier, flatten_result
 from willrun.torch._static.state import State, guard_containers
@@ -262,7 +262,8 @@ class Runner(_core.Runner):
             warn(message, FallbackWarning)
 
     def _note_unsupported(self, argument: object) -> None:
-        self._note(f"it is given {describe(argument)}")
+        if type(argument) is not StandIn:  # or else a runner around this one is tracing
+            self._note(f"it is given {describe(argument)}")
 
     def _note_changes(self) -> None:
         self._note("its attributes or the globals that it reads keep changing")
