@@ -80,4 +80,4 @@ def test_minilm_is_traced_for_a_batch_and_for_one_text(checkpoints):
         texts = ["word " * length for length in draw.sample(range(1, 30), batch)]
         inputs = tokenizer(texts, padding=True, return_tensors="pt")
         assert_like_eager(fast(**inputs), model(**inputs), False, tolerance=1e-4)
-    assert (fast.counters.traces, fast.counters.derived) == (2, 6)
+    assert (fast.counters.traces, fast.counters.hits) == (2, 6)

@@ -51,11 +51,19 @@ def test_one_trace_serves_every_batch(name, exact):
     assert (fast.counters.traces, fast.counters.derived, fast.shape_limits) == (1, 3, [])
 
 
+class ChannelsLast(nn.Module):
+    def forward(self, x):
+        return x.permute(0, 3, 1, 2)
+
+
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 @pytest.mark.parametrize(
     "build",
     [
         lambda: nn.TransformerEncoderLayer(8, 2, 16, batch_first=True),
+        lambda: nn.Sequential(
+            nn.Unflatten(2, (2, 4)), ChannelsLast(), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+        ),
         lambda: nn.LSTM(8, 5, 2, bidirectional=True),
         lambda: nn.Sequential(nn.Linear(8, 4, bias=False), nn.Flatten(0, 1), nn.GRUCell(4, 3)),
     ],
@@ -112,6 +120,7 @@ def halved(size):
         lambda x: x[x.shape[0] - 2],
         lambda x: x[torch.tensor([4])],
         lambda x: x.view(5, -1),
+        lambda x: (x + 1).as_strided((x.shape[0] + 1, 2), (2, 1), 3) * 2,
         lambda x: x + torch.ones(5, 3),
         lambda x: x.squeeze() + 1,
         lambda x: x.t()[:, :5].reshape(-1).add_(1),

@@ -127,6 +127,14 @@ def _unfold(x: Value, axis: int, window: int, step: int) -> Value:
     return _with_axes(x, [*axes, (window, stride)])
 
 
+def _as_strided(x: Value, sizes: Sequence[Int], strides: Sequence[Int], offset: Int) -> Value:
+    """Of an intermediate result, whose storage begins with its buffer."""
+    view = Value(x.buffer, x.offset if offset is None else offset, tuple(sizes), tuple(strides))
+    require(all(each >= 0 for each in (*sizes, *strides)))
+    require(x.offset <= view.offset <= x.offset + x.extent - view.extent)
+    return view
+
+
 def _view(x: Value, wanted: Sequence[Int]) -> Value:
     count = math.prod(x.sizes)
     if -1 in wanted:
@@ -154,6 +162,7 @@ def _view(x: Value, wanted: Sequence[Int]) -> Value:
 
 RULES: dict[str, Callable[..., Any]] = {
     "alias": lambda x: x,
+    "as_strided": _as_strided,
     "detach": lambda x: x,
     "diagonal": _diagonal,
     "expand": _expand,
