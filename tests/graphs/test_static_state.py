@@ -106,6 +106,11 @@ def of_an_order(_):
     return lambda x: x * next(iter(scales.values())), lambda: scales.move_to_end("a")
 
 
+def of_an_empty_set(_):
+    names = set()
+    return lambda x: x * (1 + len(names)), lambda: names.add("a")
+
+
 def of_a_module_by_name(monkeypatch):
     _, change = of_inner_import(monkeypatch)
     return lambda x: x * importlib.import_module("made_up").SCALE, change
@@ -125,6 +130,7 @@ def of_a_module_by_name(monkeypatch):
         of_torchs_function,
         of_an_arguments_default,
         of_an_order,
+        of_an_empty_set,
         of_a_module_by_name,
     ],
 )

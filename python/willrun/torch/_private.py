@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Mapping
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -70,6 +70,28 @@ NAMES = {
 # A release without torch.jit.trace may lack it, and bool() is False.
 is_tracing = getattr(torch._C, "_is_tracing", bool)
 
+TENSOR_PROPERTIES = ("_version", "_base")
+TENSOR_METHODS = ("_is_view",)
+# A plan is found by what these give, or they give the same in every planned call. Ordinary modules
+# call them, so a test of each would slow every plan.
+SETTLED_GETTERS = frozenset((
+    *("is_grad_enabled", "get_default_dtype", "is_inference_mode_enabled", "get_num_threads"),
+    *("is_autocast_enabled", "_is_any_autocast_enabled", "_is_torch_function_mode_enabled"),
+    *("_is_tracing", "_get_tracing_state", "_get_privateuse1_backend_name"),
+))  # fmt: skip
+# The profiler does not show a call's arguments, so all that it may have had are tried.
+GETTER_ARGUMENTS: dict[str, list[tuple[str, ...]]] = {
+    "get_autocast_dtype": [("cpu",), ("cuda",)],
+    "_get_fp32_precision_getter": [
+        ("generic", "all"),
+        *(
+            (backend, op)
+            for backend in ("cuda", "mkldnn")
+            for op in ("all", "matmul", "conv", "rnn")
+        ),
+    ],
+}
+
 
 def __getattr__(name: str) -> Any:
     if name not in NAMES:
@@ -103,6 +125,42 @@ def is_dynamos_wrapper(code: CodeType) -> bool:
 def wrapped_by(variables: Mapping[str, object]) -> object:
     """Given that frame's variables."""
     return variables.get("fn")
+
+
+def setting_function(called: Any, name: str) -> Any:
+    """The one of that name, if `called` is among PyTorch's functions that are no operators."""
+    return vars(torch._C).get(name) if vars(torch._C).get(called.__name__) is called else None
+
+
+def is_only_for_gpus(getter: str, frame: FrameType) -> bool:
+    """The norms pass this setting on to their operators, which ignore it on the CPU."""
+    caller = frame.f_back
+    return (
+        getter == "_get_cudnn_enabled"
+        and caller is not None
+        and caller.f_globals is vars(torch.nn.functional)
+    )
+
+
+def is_dynamos_mark(attribute: object) -> bool:
+    """Of a tensor. Only Dynamo reads those."""
+    return str(attribute).startswith("_dynamo_")
+
+
+def script_module_of(held: Any) -> Any:
+    """The C++ module behind a TorchScript module or one of its methods, or else None."""
+    cls = type(held)
+    if issubclass(cls, getattr(torch.jit, "ScriptModule", ())):
+        return getattr(held, "_c", None)
+    if issubclass(cls, getattr(torch._C, "ScriptMethod", ())):
+        return held.owner
+    return held if issubclass(cls, getattr(torch._C, "ScriptModule", ())) else None
+
+
+def script_attributes(module: Any) -> dict[str, Any]:
+    """Its parameters, buffers and children are among them."""
+    names = torch._C._jit_debug_module_iterators(module)["named_attributes"]
+    return {name: module.getattr(name) for name, _ in names}
 
 
 def traced_size(size: int | torch.SymInt) -> int | None:

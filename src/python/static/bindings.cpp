@@ -81,7 +81,9 @@ void bind_static_runtime(nb::module_& module) {
   nb::class_<Guard>(module, "Guard")
       .def(nb::init<>())
       .def("add", &Guard::add, nb::arg("holder"), nb::arg("names").none())
+      .def("add_fields", &Guard::add_fields)
       .def("add_test", &Guard::add_test)
+      .def("test_inputs", &Guard::test_inputs)
       .def("keep", &Guard::keep)
       .def("is_unchanged", &Guard::is_unchanged)
       .def("restore", &Guard::restore);

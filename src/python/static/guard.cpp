@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace willrun::python {
+namespace {
+
+/// Unlike reading `__dict__`, this makes none.
+bool has_attributes(PyObject* object) {
+  PyObject* const* attributes = _PyObject_GetDictPtr(object);
+  return attributes != nullptr && *attributes != nullptr && PyDict_GET_SIZE(*attributes) > 0;
+}
+
+}  // namespace
 
 void Guard::add(nb::handle holder, nb::handle names) {
   PyObject* pointer = holder.ptr();
@@ -26,11 +35,44 @@ void Guard::add(nb::handle holder, nb::handle names) {
     stamp.now = &reinterpret_cast<PyDictObject*>(pointer)->ma_version_tag;
     stamp.then = *stamp.now;
 #endif
-  } else {
-    throw nb::type_error("only a dict, a list or a cell can be guarded");
+  } else if (!PySet_Check(pointer) || PySet_GET_SIZE(pointer) != 0) {
+    throw nb::type_error("only a dict, a list, a cell or an empty set can be guarded");
   }
   holders_.push_back(std::move(added));
   stamps_.push_back(stamp);
+}
+
+void Guard::add_fields(nb::handle object) {
+  PyObject* pointer = object.ptr();
+  const auto add_field = [&](PyObject* const* field, const char* name) {
+    if (field != nullptr) fields_.push_back({field, nb::borrow(*field), nb::borrow(object), name});
+  };
+  if (PyFunction_Check(pointer)) {
+    const auto* function = reinterpret_cast<PyFunctionObject*>(pointer);
+    add_field(&function->func_code, "__code__");
+    if (function->func_defaults != nullptr) add_field(&function->func_defaults, "__defaults__");
+    if (function->func_kwdefaults != nullptr)
+      add_field(&function->func_kwdefaults, "__kwdefaults__");
+  } else if (PyType_Check(pointer)) {
+    add_field(&reinterpret_cast<PyTypeObject*>(pointer)->tp_bases, "__bases__");
+  } else {
+    add_field(reinterpret_cast<PyObject* const*>(&pointer->ob_type), "__class__");
+    PyObject* const* attributes = _PyObject_GetDictPtr(pointer);
+    if (attributes != nullptr && *attributes != nullptr) add_field(attributes, "__dict__");
+  }
+}
+
+void Guard::test_inputs(nb::object test, bool is_always_asked) {
+  input_test_ = std::move(test);
+  always_tests_inputs_ = is_always_asked;
+}
+
+bool Guard::accepts(std::span<PyObject* const> inputs) const {
+  if (!input_test_.is_valid()) return true;
+  if (!always_tests_inputs_ && std::ranges::none_of(inputs, has_attributes)) return true;
+  nb::list list;
+  for (PyObject* each : inputs) list.append(nb::handle(each));
+  return input_test_(list).ptr() == Py_True;
 }
 
 bool Guard::Holder::is_unchanged() const {
@@ -42,6 +84,7 @@ bool Guard::Holder::is_unchanged() const {
     return std::equal(items, items + PyList_GET_SIZE(pointer), values.begin(), values.end(),
                       is_same);
   }
+  if (!PyDict_Check(pointer)) return PySet_GET_SIZE(pointer) == 0;
   if (is_whole && PyDict_GET_SIZE(pointer) != std::ssize(keys)) return false;
   Py_ssize_t position = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
@@ -58,6 +101,9 @@ bool Guard::Holder::is_unchanged() const {
 }
 
 bool Guard::is_unchanged() {
+  for (const Field& field : fields_) {
+    if (*field.now != field.then.ptr()) return false;
+  }
   for (size_t i = 0; i < stamps_.size(); ++i) {
     Stamp& stamp = stamps_[i];
     if (stamp.now != nullptr && *stamp.now == stamp.then) continue;
@@ -69,6 +115,12 @@ bool Guard::is_unchanged() {
 }
 
 void Guard::restore() const {
+  for (const Field& field : fields_) {
+    if (*field.now != field.then.ptr() &&
+        PyObject_GenericSetAttr(field.owner.ptr(), nb::str(field.name).ptr(), field.then.ptr()) !=
+            0)
+      throw nb::python_error();
+  }
   for (const Holder& holder : holders_) {
     if (holder.is_unchanged()) continue;
     if (PyCell_Check(holder.object.ptr())) {
@@ -89,6 +141,11 @@ void Guard::restore() const {
 }
 
 int Guard::visit(const std::function<int(PyObject*)>& visitor) const {
+  if (const int status = input_test_.is_valid() ? visitor(input_test_.ptr()) : 0) return status;
+  for (const Field& field : fields_) {
+    if (const int status = visitor(field.owner.ptr())) return status;
+    if (const int status = visitor(field.then.ptr())) return status;
+  }
   for (const auto* objects : {&tests_, &kept_}) {
     for (const nb::object& each : *objects) {
       if (const int status = visitor(each.ptr())) return status;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include <nanobind/nanobind.h>
@@ -15,11 +16,18 @@ class Guard {
  public:
   /// With `names`, only those entries of a dict.
   void add(nb::handle holder, nb::handle names);
+  /// What an object holds outside any dict: its class and its `__dict__` itself, a function's code
+  /// and defaults, or a class's bases.
+  void add_fields(nb::handle object);
   /// Guards any other state, through a function that says whether it is unchanged.
   void add_test(nb::object test) { tests_.push_back(std::move(test)); }
+  /// `test` is given a call's tensors. Unless `is_always_asked`, those without attributes pass.
+  void test_inputs(nb::object test, bool is_always_asked);
   /// Only keeps it alive.
   void keep(nb::object object) { kept_.push_back(std::move(object)); }
   bool is_unchanged();
+  /// If not, the plan is still right for other calls.
+  [[nodiscard]] bool accepts(std::span<PyObject* const> inputs) const;
   /// Puts the remembered objects back.
   void restore() const;
   /// For the garbage collector.
@@ -39,11 +47,20 @@ class Guard {
     const uint64_t* now = nullptr;
     uint64_t then = 0;
   };
+  struct Field {
+    PyObject* const* now;
+    nb::object then;
+    nb::object owner;
+    const char* name;
+  };
 
+  std::vector<Field> fields_;
   std::vector<Holder> holders_;
   std::vector<Stamp> stamps_;
   std::vector<nb::object> tests_;
   std::vector<nb::object> kept_;
+  nb::object input_test_;
+  bool always_tests_inputs_ = false;
 };
 
 }  // namespace willrun::python

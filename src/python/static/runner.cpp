@@ -213,6 +213,7 @@ Program::Outcome Runner::run(nb::handle self, Entry& entry, Workspace& workspace
   // Another thread may change the list while one of them runs.
   for (size_t i = 0; i < entry.programs.size(); ++i) {
     const std::shared_ptr<GuardedProgram> guarded = entry.programs[i];
+    if (!guarded->guard.accepts(workspace.arguments.tensors)) continue;
     Program::Outcome outcome = Program::Outcome::Stale;
     if (guarded->guard.is_unchanged()) {
       fit_arena(workspace, *guarded->program);

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ _READERS = (
     "tolist",
     "numpy",
     "data_ptr",
+    "const_data_ptr",
     "untyped_storage",
     "apply_",
     "map_",
@@ -31,6 +33,7 @@ _CONVERSIONS = ("__float__", "__int__", "__index__", "__bool__", "__complex__")
 OVERRIDDEN = frozenset((*_READERS, *_CONVERSIONS))
 
 _lock = threading.Lock()
+_users: Counter[str] = Counter()  # of each override
 _replaced: dict[str, Any] = {}
 _listeners: list[tuple[int, Callable[[str], None]]] = []
 
@@ -39,22 +42,33 @@ _listeners: list[tuple[int, Callable[[str], None]]] = []
 def reporting_leaks(listener: Callable[[str], None]) -> Iterator[None]:
     """Tells the listener of each such read on this thread."""
     entry = (threading.get_ident(), listener)
+    _listeners.append(entry)
+    try:
+        with overriding(OVERRIDDEN, _reporting):
+            yield
+    finally:
+        _listeners.remove(entry)
+
+
+@contextlib.contextmanager
+def overriding(names: Collection[str], wrap: Callable[[str, Any], object]) -> Iterator[None]:
+    """Wraps these attributes of torch.Tensor, for all threads, while any of them is inside."""
     with _lock:
-        if not _listeners:
-            for name in OVERRIDDEN:
+        for name in names:
+            if not _users[name]:
                 _replaced[name] = vars(torch.Tensor).get(name)
-                setattr(torch.Tensor, name, _reporting(name, getattr(torch.Tensor, name)))
-        _listeners.append(entry)
+                setattr(torch.Tensor, name, wrap(name, getattr(torch.Tensor, name)))
+        _users.update(names)
     try:
         yield
     finally:
         with _lock:
-            _listeners.remove(entry)
-            while _replaced and not _listeners:
-                name, own = _replaced.popitem()
-                delattr(torch.Tensor, name)
-                if own is not None:
-                    setattr(torch.Tensor, name, own)
+            _users.subtract(names)
+            for name in names:
+                if not _users[name]:
+                    delattr(torch.Tensor, name)
+                    if (own := _replaced.pop(name)) is not None:
+                        setattr(torch.Tensor, name, own)
 
 
 def _reporting(name: str, method: Callable[..., Any]) -> Callable[..., Any]:

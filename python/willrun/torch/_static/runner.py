@@ -24,6 +24,7 @@ from willrun.torch._static.results import flatten_result
 from willrun.torch._static.state import State, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
 from willrun.torch._static.trace import Call, Trace, Unplannable
+from willrun.torch._static.traits import twin_of
 from willrun.torch._static.watch import unwatched, watching
 
 _core.use_torch(hooks)
@@ -150,7 +151,7 @@ class Runner(_core.Runner):
             recorder.journal.undo(not state.others.have_run())
 
         try:
-            with recorder.recording(), self._watching(state):
+            with recorder.recording(), self._watching(state, inputs):
                 result = call()
         except (Exception, Abandoned) as error:
             # The error may be of our making, but only a call that can be undone is tried again.
@@ -171,6 +172,7 @@ class Runner(_core.Runner):
                 raise Unplannable(recorder.obstacle)
             outputs, recorder.trace.result = flatten_result(result, containers, changed, state)
             recorder.finish(outputs)
+            state.traits.check_results(outputs)
             _refuse_look_alikes(containers, state)
             guard = self._guard_of(state, recorder, inputs)
             program = self._compile(recorder.trace)
@@ -188,8 +190,10 @@ class Runner(_core.Runner):
         has_run = program is None or bool(changed) or recorder.has_effects()
         return Planned(program, guard, has_run and not is_dry_run, result if has_run else None)
 
-    def _watching(self, state: State) -> contextlib.AbstractContextManager[None]:
-        return watching(state) if self._watches_state else contextlib.nullcontext()
+    def _watching(
+        self, state: State, inputs: list[torch.Tensor]
+    ) -> contextlib.AbstractContextManager[None]:
+        return watching(state, inputs) if self._watches_state else contextlib.nullcontext()
 
     def _guard_of(
         self, state: State, recorder: Recorder, inputs: list[torch.Tensor]
@@ -276,7 +280,7 @@ def _detach_held_inputs(
     state: State, call: Call, tensors: list[torch.Tensor]
 ) -> tuple[Call, list[torch.Tensor]]:
     """Where the model also holds an input, the trace must tell the two uses apart."""
-    twins = {id(each): each.detach() for each in tensors if each in state}
+    twins = {id(each): twin_of(each) for each in tensors if each in state}
     if not twins.keys() <= set(map(id, (*call.args, *call.kwargs.values()))):
         raise Unplannable("an argument holds a tensor that the model holds too")
     args = [twins.get(id(each), each) for each in call.args]

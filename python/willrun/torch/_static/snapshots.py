@@ -7,9 +7,10 @@ import array
 import contextvars
 import ctypes
 import decimal
+import enum
 import fractions
+import functools
 import itertools
-import logging
 import operator
 import random
 import re
@@ -18,18 +19,20 @@ import threading
 import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import torch
 
+from willrun.torch import _private
 from willrun.torch._static.code import Owner, cached_by_class, owner_of_class
 from willrun.torch._static.journal import comparable
 
 LONGEST = 10_000  # a longer container is data, and would take too long to compare in each call
 CONSTANTS = frozenset((str, int, float, bool, bytes, complex, types.NoneType))
 LOCKS = (_thread.LockType, _thread.RLock)
+OPAQUE = object()
 
 # Nothing in them changes, or nothing that a result depends on.
 _INERT: tuple[Any, ...] = (
@@ -44,8 +47,6 @@ _INERT: tuple[Any, ...] = (
     re.Match,
     decimal.Decimal,
     fractions.Fraction,
-    logging.Logger,
-    logging.LoggerAdapter,
     operator.itemgetter,
     operator.attrgetter,
     operator.methodcaller,
@@ -139,8 +140,6 @@ def snapshot_of(held: Any) -> Snapshot | None:
         return Snapshot(lambda: True, parts=[weakref.ref.__call__(held)], is_an_input=False)
     if issubclass(cls, random.Random) and not issubclass(cls, random.SystemRandom):
         return _of_generator(held.getstate, held.setstate)
-    if issubclass(cls, getattr(torch.jit, "ScriptModule", ())):
-        return of_objects(lambda: [held.training, *held.parameters(), *held.buffers()])
     if str(cls.__module__).startswith("numpy"):
         return _of_numpy(held)
     return _of_bytes(held) or _of_slots(held)
@@ -151,17 +150,66 @@ def of_objects(read: Callable[[], list[Any]], restore: Callable[[], object] = li
 
     def is_unchanged() -> bool:
         now = read()
-        return len(now) == len(then) and all(map(_is_same, now, then))
+        return len(now) == len(then) and all(map(is_same, now, then))
 
     return Snapshot(is_unchanged, restore, then)
 
 
-def of_gradients(reached: Iterable[object]) -> Snapshot:
-    leaves = [each for each in reached if issubclass(type(each), torch.Tensor) and each.is_leaf]  # type: ignore[attr-defined]
-    return of_objects(lambda: [each.grad for each in leaves])  # type: ignore[attr-defined]
+def of_getter(getter: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Snapshot | None:
+    """None if it needs other arguments, and so tells of those."""
+    try:
+        then = [getter(*each) for each in calls]
+    except (TypeError, RuntimeError):
+        return None
+    if calls == [()]:
+        return Snapshot(lambda: bool(getter() == then[0]))
+    return Snapshot(lambda: [getter(*each) for each in calls] == then)
 
 
-def _is_same(now: object, then: object) -> bool:
+def of_script_module(module: Any) -> Snapshot:
+    """Each read of an attribute makes a new Python object, unless it is a tensor."""
+    then = _private.script_attributes(module)
+    readers = [functools.partial(module.getattr, name) for name in then]
+    values = by_value(list(then.values()), _in_script)
+
+    def restore() -> None:
+        for name, value in then.items():
+            module.setattr(name, value)
+
+    return Snapshot(
+        lambda: by_value([read() for read in readers], _in_script) == values,
+        restore,
+        list(then.values()),
+    )
+
+
+def _in_script(value: Any) -> object:
+    if isinstance(value, torch.Tensor):
+        return id(value)
+    if isinstance(value, torch.ScriptObject):
+        return torch.ScriptObject.__hash__(value)  # the address of the C++ object
+    if isinstance(value, enum.Enum) or not hasattr(value, "__dict__"):
+        return value
+    return by_value(vars(value), _in_script)
+
+
+def by_value(held: object, other: Callable[[Any], object] = lambda _: OPAQUE) -> list[object]:
+    """Equal for equal constants in equal containers. `other` stands in for anything else."""
+    flat: list[object] = []
+    pending: list[Any] = [held]
+    while pending and len(flat) < LONGEST:
+        cls = type(each := pending.pop())
+        if cls in (list, tuple, dict, torch.Size):
+            flat += (cls, len(each))
+            pending += each.items() if cls is dict else each
+        elif cls in CONSTANTS:
+            flat += (cls, repr(each) if cls in (float, complex) else each)
+        else:
+            flat += (cls, other(each))
+    return [*flat, OPAQUE] if pending else flat
+
+
+def is_same(now: object, then: object) -> bool:
     """Each request brings its own copy of a tenant's name."""
     return now is then or (type(now) is type(then) and type(now) in (str, int) and now == then)
 

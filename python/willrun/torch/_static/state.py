@@ -15,21 +15,24 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import logging
 import random
 import sys
 import types
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from willrun import _core
+from willrun.torch import _private
 from willrun.torch._static import hooks, snapshots
 from willrun.torch._static.code import Owner, cached_by_class, mentions_in, owner_of, owner_of_class
 from willrun.torch._static.leaks import OVERRIDDEN
 from willrun.torch._static.snapshots import CONSTANTS, LONGEST, Snapshot
 from willrun.torch._static.threads import OtherThreads
+from willrun.torch._static.traits import PROPERTIES, Traits
 
 # A part of an object, and what code must mention or be for it to be used. None is no condition.
 Part = tuple[Hashable, object]
@@ -54,8 +57,13 @@ class State:
         self.has_imported = False
         self.uses_global_generator = False  # Python's or NumPy's, which other threads use too
         self.executed: dict[types.CodeType, dict[str, Any]] = {}  # with its globals
+        self.traits = Traits()
         self._changing = _core.Guard()  # all that it has found, each as it was when found
         self._whole: list[object] = []
+        self._with_fields: list[object] = []
+        self._functions: defaultdict[types.CodeType, list[object]] = defaultdict(
+            list
+        )  # not yet run
         self._named: dict[int, tuple[dict[Any, Any], set[Any]]] = {}
         self._snapshots: list[Snapshot] = []
         self._reached: dict[int, object] = {}  # by id, as are the next three
@@ -64,6 +72,8 @@ class State:
         self._used: set[int] = set()
         self._met: set[Hashable] = {None}  # the conditions that hold
         self._waiting: defaultdict[Hashable, list[object]] = defaultdict(list)
+        self._inputs = _core.Guard()  # their attributes
+        self._seen_in_c: set[Hashable] = set()  # getters and TorchScript's modules
         self._modules: list[dict[str, Any]] = []
         self._classes: list[type] = []
         self._cached_functions: list[tuple[Any, int]] = []  # with their misses so far
@@ -95,14 +105,35 @@ class State:
         if not is_trusted:
             parts += self._of_imports(mentions.imports, namespace)
         self._walk([(name, each, True) for name, each in parts])
-        if not is_trusted and "grad" in mentions.names:
-            self._snapshots.append(snapshots.of_gradients(self._reached.values()))
+        for function in self._functions.pop(code, ()):
+            self._add_fields(function)
+
+    def add_inputs(self, inputs: Sequence[torch.Tensor]) -> None:
+        self.traits.add_inputs(inputs)
+        for each in inputs:
+            self._inputs.add(vars(each), None)
+
+    def add_trait(self, tensor: torch.Tensor | None, name: str) -> None:
+        """It is about to be read or written."""
+        self._snapshots += self.traits.read(tensor, name)
+
+    def add_getter(self, getter: Callable[..., Any] | None) -> None:
+        """Of one of PyTorch's settings."""
+        if getter and getter not in self._seen_in_c:
+            self._seen_in_c.add(getter)
+            calls = _private.GETTER_ARGUMENTS.get(getter.__name__, [()])
+            self._snapshots += filter(None, [snapshots.of_getter(getter, calls)])
 
     def finish(self) -> _core.Guard:
         """The guard for a plan. It is right only if `is_unchanged` holds afterwards."""
         for function, _ in self._cached_functions:  # the call may have added to them
             self._walk([(None, each, True) for _, each in self._of_cache(function)])
+        for name in self.traits.unwatchable_attributes() & self._met:
+            self._refuse(f"{name}, an attribute of an input")
         guard = _core.Guard()
+        self.traits.guard_inputs(guard)
+        for held in self._with_fields:
+            guard.add_fields(held)
         for holder in self._whole:
             guard.add(holder, None)
         for holder, names in self._named.values():
@@ -118,7 +149,9 @@ class State:
             self._cached,
             *self._snapshots,
         )
-        return all(each.is_unchanged() for each in guards)
+        return self.traits.are_attributes_unchanged() and all(
+            each.is_unchanged() for each in guards
+        )
 
     def can_be_restored(self) -> bool:
         """An import or a cached function would not do again what was undone."""
@@ -127,6 +160,7 @@ class State:
 
     def restore(self) -> None:
         self._changing.restore()
+        self._inputs.restore()
         for cls in self._classes:
             with contextlib.suppress(TypeError):  # its metaclass is written in C
                 type.__setattr__(cls, "__module__", cls.__module__)  # Python caches its attributes
@@ -156,10 +190,20 @@ class State:
                 label = condition if isinstance(condition, str) else name
                 pending.append((label, part, may_be_used and is_met))
             if is_used and (what := self._unwatchable.get(key)):
-                subject = f"{name}, {what}" if isinstance(name, str) else what
-                self.obstacle = (
-                    self.obstacle or f"it uses {subject}, whose changes cannot be watched"
-                )
+                self._refuse(f"{name}, {what}" if isinstance(name, str) else what)
+
+    def _refuse(self, subject: str) -> None:
+        self.obstacle = self.obstacle or f"it uses {subject}, whose changes cannot be watched"
+
+    def _add_fields(self, held: object) -> None:
+        self._with_fields.append(held)
+        self._changing.add_fields(held)
+
+    def _add_function(self, function: types.FunctionType) -> None:
+        if function.__code__ in self.executed:
+            self._add_fields(function)
+        else:
+            self._functions[function.__code__].append(function)
 
     def _add_whole(self, holder: object) -> None:
         self._whole.append(holder)
@@ -197,14 +241,38 @@ class State:
         if held is _PYTHONS_GENERATOR or held is _numpys_generator():
             self.uses_global_generator = True
             return ()
-        return () if snapshots.is_inert(cls) else self._of_instance(held)
+        if issubclass(cls, logging.Logger):
+            return self._of_logger(held)
+        if issubclass(cls, logging.LoggerAdapter):
+            self._add_named(vars(held), ["logger"])
+            return [(None, held.logger)]
+        parts = self._of_script(held)
+        return parts if snapshots.is_inert(cls) else [*parts, *self._of_instance(held)]
+
+    def _of_logger(self, logger: logging.Logger) -> list[Part]:
+        """Only what decides its level. What it writes has no part in a result."""
+        self._add_named(vars(logger), ["level", "disabled", "parent"])
+        self._add_named(vars(logger.manager), ["_disable"])
+        return [(None, logger.parent)]
+
+    def _of_script(self, held: object) -> list[Part]:
+        module = _private.script_module_of(held)
+        if module is None or (address := hash(module)) in self._seen_in_c:
+            return []
+        self._seen_in_c.add(address)
+        self._snapshots.append(snapshot := snapshots.of_script_module(module))
+        # The lists and dicts among them are copies.
+        return [(None, each) for each in snapshot.parts if type(each) not in (list, dict)]
 
     def _of_instance(self, held: Any) -> Iterator[Part]:
         cls = type(held)
         if issubclass(cls, torch.Tensor):
-            if vars(held):
-                self._add_whole(vars(held))
+            self.traits.add(held)
+            self._add_whole(vars(held))
             yield from (*vars(held).items(), (None, cls))
+            return
+        if cls is set and not held:  # transformers' modules have many, and C++ is quicker
+            self._add_whole(held)
             return
         if issubclass(cls, (list, tuple, dict, set, deque)) and len(held) > LONGEST:
             self._unwatchable[id(held)] = f"a collection of over {LONGEST:,} items"
@@ -222,6 +290,8 @@ class State:
             self._add_whole(attributes)
             idle = _IDLE_IN_A_CALL if issubclass(cls, torch.nn.Module) else ()
             yield from [each for each in list(attributes.items()) if each[0] not in idle]
+        if not cls.__flags__ & _IMMUTABLE_TYPE:
+            self._add_fields(held)
         yield None, cls
 
     def _of_class(self, cls: type) -> Iterator[Part]:
@@ -230,13 +300,17 @@ class State:
         owner = owner_of_class(cls)
         (attributes,) = gc.get_referents(vars(cls))  # the dict behind the proxy
         if cls is torch.Tensor:
-            self._add_named(attributes, attributes.keys() - OVERRIDDEN)
+            self._add_named(attributes, attributes.keys() - {*OVERRIDDEN, *PROPERTIES})
             return
         if owner is not Owner.STANDARD_LIBRARY:
             self._add_whole(attributes)
             self._classes.append(cls)
         members = list(attributes.items())
+        for _, each in members:
+            if type(each) is types.FunctionType and owner is Owner.TORCH:
+                self._add_function(each)
         if owner is Owner.OTHER:
+            self._add_fields(cls)
             yield from ((name, each) for name, each in members if not name.startswith("__"))
         # Python calls a special method unnamed. Of a trusted class, only a patch is of interest.
         yield from (
@@ -249,6 +323,7 @@ class State:
 
     def _of_function(self, function: types.FunctionType) -> Iterator[Part]:
         code = function.__code__
+        self._add_function(function)
         for cell in function.__closure__ or ():
             self._add_whole(cell)
             try:
