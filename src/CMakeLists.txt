@@ -97,6 +97,15 @@ add_custom_command(
 target_sources(willrun_catalog PRIVATE embedded_tables.cpp)
 target_compile_options(willrun_catalog PRIVATE -Wno-overlength-strings)
 
+# The Python that bisect puts on a program's path.
+set(standalone ${CMAKE_CURRENT_SOURCE_DIR}/app/standalone)
+file(READ ${standalone}/willrun_capture.py capture_source)
+file(READ ${standalone}/reproduce.py reproduce_source)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  ${standalone}/willrun_capture.py ${standalone}/reproduce.py)
+configure_file(${standalone}/standalone_sources.h.in standalone/standalone_sources.h @ONLY)
+target_include_directories(willrun_app SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/standalone)
+
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS formats/*)
 list(APPEND readers fs/archive/tar.cpp fs/retention.cpp image/layer_facts.cpp image/layer_reader.cpp
   cache/summary_coding.cpp cache/facts_cache.cpp model/artifact.h model/host.h model/cpu.h

@@ -1,4 +1,4 @@
-// The program is steered through PyTorch's own variables alone, so it needs no part of willrun:
+// The program is steered through PyTorch's own variables alone, so it needs no installed willrun:
 // one makes graphs eager, and TORCH_TRACE tells which graphs there are.
 
 #include "app/bisect.h"
@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "app/bisect_parts.h"
+#include "app/bisect_standalone.h"
 #include "app/compile_trace.h"
 #include "app/shell.h"
 #include "base/collections.h"
@@ -59,11 +60,14 @@ class Bisection {
     if (confirm()) search();
     if (narrows_) narrow();
     runs_.finish();
+    for (Culprit& culprit : report_.culprits) find_classes_in_source(culprit.graph);
+    for (TracedGraph& suspect : report_.suspects) find_classes_in_source(suspect);
     const BisectRuns::Counts& counts = runs_.counts();
     report_.graphs = graphs_.size();
     report_.runs = counts.search;
     report_.stage_runs = counts.stage;
     report_.narrowing_runs = counts.narrowing;
+    report_.standalone_runs = counts.standalone;
     report_.repeat_runs = counts.repeats;
     report_.resumed_runs = counts.resumed;
     report_.logs = runs_.folder();
@@ -236,9 +240,22 @@ class Bisection {
       if (culprit.stage == Stage::Unknown ||
           std::ranges::count(report_.culprits, culprit.group, &Culprit::group) > 1)
         continue;
-      culprit.narrowing =
-          narrow_down(culprit, rules_with(IdSet::of({culprit.graph.id}).complement()), runs_);
+      const uint64_t id = culprit.graph.id;
+      const IdSet others = IdSet::of({id}).complement();
+      Narrowing found = narrow_down(culprit, rules_with(others), runs_);
+      const std::string rules = formatted("{}:eager;{}:{}", others.text(), id, kCapturingBackend);
+      found.standalone = save_standalone(id, rules, backend_at_fault(culprit), runs_);
+      culprit.narrowing = std::move(found);
     }
+  }
+
+  /// Empty where only the program knows it.
+  [[nodiscard]] std::string backend_at_fault(const Culprit& culprit) const {
+    if (culprit.stage == Stage::AotEager) return "aot_eager";
+    if (culprit.stage == Stage::Inductor) return "inductor";
+    const auto rule = std::ranges::find_if(
+        own_rules_, [&](const Rule& each) { return each.ids.contains(culprit.graph.id); });
+    return rule == own_rules_.end() ? "" : rule->value;
   }
 
   std::vector<Rule> own_rules_;

@@ -36,16 +36,6 @@ Variables bisector_variables(const CompilerPart& part) {
           {"TORCHINDUCTOR_AUTOGRAD_CACHE", "0"}};
 }
 
-/// What follows `key=` on the last line that has it.
-std::string last_value(const std::string& path, const std::string& key) {
-  const std::string text = host::read_text(path);
-  std::string value;
-  for (std::string_view line : split(text, "\r\n")) {
-    if (consume_prefix(line, key + "=")) value = line;
-  }
-  return value;
-}
-
 class PartSearch {
  public:
   PartSearch(uint64_t graph, CompilerPart part, std::string rules, BisectRuns& runs)

@@ -49,6 +49,15 @@ void in_logs_folder(const std::string& path, const Work& work) {
 
 }  // namespace
 
+std::string last_value(const std::string& path, const std::string& key) {
+  const std::string text = host::read_text(path);
+  std::string value;
+  for (std::string_view line : split(text, "\r\n")) {
+    if (consume_prefix(line, key + "=")) value = line;
+  }
+  return value;
+}
+
 BisectRuns::BisectRuns(const BisectRequest& request)
     : request_(&request), identity_(identity_of(request)), folder_(request.logs) {
   if (folder_.empty()) {
@@ -140,8 +149,8 @@ host::CommandResult BisectRuns::execute(const RunPlan& plan) {
     }
     variables["TORCH_TRACE"] = trace;
   }
-  const auto result =
-      host::run_command(request_->command, variables, log_path(made_ + 1), request_->limit);
+  const auto result = host::run_command(plan.command.empty() ? request_->command : plan.command,
+                                        variables, log_path(made_ + 1), request_->limit);
   if (result.ending == Ending::Interrupted)
     throw Interrupted(
         formatted("stopped after {}; the same command goes on from there", counted(made_, "run")));
@@ -181,9 +190,13 @@ Trial BisectRuns::result_of(const RunPlan& plan) {
     case RunPlan::Purpose::Search: ++counts_.search; break;
     case RunPlan::Purpose::Stage: ++counts_.stage; break;
     case RunPlan::Purpose::Narrowing: ++counts_.narrowing; break;
+    case RunPlan::Purpose::Standalone: ++counts_.standalone; break;
   }
   Trial trial = run_once(plan);
-  for (size_t done = 1; done < request_->repeats && trial == Trial::Passes; ++done) {
+  // The run that captures a graph is given eager's results, so its passing says nothing.
+  const bool is_capturing = plan.purpose == RunPlan::Purpose::Standalone && plan.command.empty();
+  for (size_t done = 1; !is_capturing && done < request_->repeats && trial == Trial::Passes;
+       ++done) {
     ++counts_.repeats;
     trial = run_once(plan);
   }

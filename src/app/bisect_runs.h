@@ -30,7 +30,7 @@ class Interrupted : public Error {
 };
 
 struct RunPlan {
-  enum class Purpose : uint8_t { Search, Stage, Narrowing };
+  enum class Purpose : uint8_t { Search, Stage, Narrowing, Standalone };
 
   std::string rules;  // for PyTorch's variable
   std::string label;
@@ -38,12 +38,16 @@ struct RunPlan {
   Purpose purpose = Purpose::Search;
   Variables variables;
   std::map<std::string, std::string> files;  // written just before it runs
+  std::vector<std::string> command;          // empty for the user's
 
   /// Runs with the same key give the same result.
   [[nodiscard]] std::string key() const {
-    return purpose == Purpose::Narrowing ? rules + " " + label : rules;
+    return purpose == Purpose::Search || purpose == Purpose::Stage ? rules : rules + " " + label;
   }
 };
+
+/// What follows `key=` on the last line that has it, in a file that a run has written.
+std::string last_value(const std::string& path, const std::string& key);
 
 /// Runs a command once for each set of rules, and keeps a record on disk from which a search that
 /// was stopped goes on. It borrows the request.
@@ -53,6 +57,7 @@ class BisectRuns {
     size_t search = 0;
     size_t stage = 0;
     size_t narrowing = 0;
+    size_t standalone = 0;
     size_t repeats = 0;
     size_t resumed = 0;
   };

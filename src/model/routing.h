@@ -102,22 +102,41 @@ struct RouteReport {
   std::vector<PathError> errors;
 };
 
+struct TracedFunction : SourceFunction {
+  std::vector<std::string> classes;  // several where they inherit it; none where it is unknown
+
+  /// As the router's report has them: "Block.forward".
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> found;
+    found.reserve(classes.size());
+    for (const std::string& each : classes) found.push_back(each + "." + written_name(name));
+    return found.empty() ? std::vector{written_name(name)} : found;
+  }
+};
+
 struct TracedGraph {
   uint64_t id = 0;
   /// More than one where processes, or runs between resets, use the id for different frames.
-  std::vector<SourceFunction> functions;
+  std::vector<TracedFunction> functions;
   bool reached_inductor = false;
 };
 
 /// Where a graph's fault first appears.
 enum class Stage : uint8_t { Unknown, AotEager, Inductor, OwnBackend };
 
+/// A script that shows a graph's fault with only PyTorch.
+struct Standalone {
+  std::string script;
+  std::string obstacle;  // why there is none
+};
+
 /// What PyTorch's compiler bisector found within a graph.
 struct Narrowing {
   std::string part;              // "lowerings"; empty where none was found at fault
   std::optional<uint64_t> step;  // the first of that part with which the command fails
   std::string name;              // of that step's pass or operator
-  std::string script;
+  std::string script;            // runs the user's command
+  Standalone standalone;
 };
 
 struct Culprit {
@@ -142,6 +161,7 @@ struct BisectReport {
   size_t runs = 0;
   size_t stage_runs = 0;
   size_t narrowing_runs = 0;
+  size_t standalone_runs = 0;
   size_t repeat_runs = 0;
   size_t resumed_runs = 0;  // of all those, how many an earlier start had made
   std::string logs;

@@ -7,9 +7,10 @@ namespace willrun {
 namespace {
 
 Json graph_json(const TracedGraph& graph) {
-  const SourceFunction function =
-      graph.functions.empty() ? SourceFunction{} : graph.functions.front();
+  const TracedFunction function =
+      graph.functions.empty() ? TracedFunction{} : graph.functions.front();
   return {{"id", graph.id},
+          {"name", text_or_null(function.names().front())},
           {"function", text_or_null(written_name(function.name))},
           {"file", text_or_null(function.file)},
           {"line", function.line == 0 ? Json() : Json(function.line)}};
@@ -24,7 +25,9 @@ Json culprit_json(const Culprit& culprit) {
     object["narrowed"] = {{"part", text_or_null(found->part)},
                           {"step", found->step ? Json(*found->step) : Json()},
                           {"name", text_or_null(found->name)},
-                          {"script", text(found->script)}};
+                          {"script", text(found->script)},
+                          {"standalone_script", text_or_null(found->standalone.script)},
+                          {"standalone_obstacle", text_or_null(found->standalone.obstacle)}};
   }
   return object;
 }
@@ -40,6 +43,7 @@ std::string to_json(const BisectReport& report) {
                {"runs", report.runs},
                {"stage_runs", report.stage_runs},
                {"narrowing_runs", report.narrowing_runs},
+               {"standalone_runs", report.standalone_runs},
                {"repeat_runs", report.repeat_runs},
                {"resumed_runs", report.resumed_runs},
                {"graph_count", report.graphs},

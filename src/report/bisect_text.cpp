@@ -8,9 +8,9 @@ namespace {
 
 std::string describe(const TracedGraph& graph) {
   std::vector<std::string> places;
-  for (const SourceFunction& function : graph.functions) {
+  for (const TracedFunction& function : graph.functions) {
     const std::string name = written_name(function.name);
-    places.push_back(formatted("{}{} at {}:{}", name,
+    places.push_back(formatted("{}{} at {}:{}", list_in_words(function.names()),
                                name == function.name ? "" : ", after a graph break", function.file,
                                function.line));
   }
@@ -49,7 +49,13 @@ void write_culprit(Page& page, const Culprit& culprit, const BisectReport& repor
   page.labelled({}, describe(culprit.stage));
   if (!culprit.narrowing) return;
   if (culprit.stage == Stage::Inductor) page.labelled({}, describe(*culprit.narrowing));
-  page.labelled({}, formatted("this script shows the fault: {}", culprit.narrowing->script));
+  const Standalone& alone = culprit.narrowing->standalone;
+  page.labelled({},
+                alone.script.empty()
+                    ? formatted("there is no standalone script: {}", alone.obstacle)
+                    : formatted("this script shows the fault with only PyTorch: {}", alone.script));
+  page.labelled({},
+                formatted("this script shows it with your command: {}", culprit.narrowing->script));
 }
 
 }  // namespace
@@ -78,6 +84,8 @@ std::string to_text(const BisectReport& report, const TextStyle& style) {
   if (report.stage_runs > 0) extras.push_back(formatted("{} for the stage", report.stage_runs));
   if (report.narrowing_runs > 0)
     extras.push_back(formatted("{} within graphs", report.narrowing_runs));
+  if (report.standalone_runs > 0)
+    extras.push_back(formatted("{} for standalone scripts", report.standalone_runs));
   if (report.repeat_runs > 0) extras.push_back(counted(report.repeat_runs, "repeat"));
   page.labelled(
       {"runs", Ink::Dim},

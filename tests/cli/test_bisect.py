@@ -52,6 +52,7 @@ def test_one_culprit(bisect, tmp_path, culprit):
     assert found["culprits"] == [
         {
             "id": culprit,
+            "name": f"step_{culprit}",
             "function": f"step_{culprit}",
             "file": "/src/model.py",
             "line": 100 + culprit,
