@@ -293,6 +293,16 @@ def test_an_attribute_of_a_scripted_module(entry, name, value):
     assert_follows(entry(model), lambda: setattr(next(model.children()), name, value))
 
 
+@has_script
+def test_a_scripted_module_with_too_much_to_compare():
+    model = torch.jit.script(Scaled())
+    model.shifts = [0] * 20_000
+    with pytest.warns(FallbackWarning, match="thousands of items"):
+        fast = static(model, X)
+    model.shifts = [0, 1] + [0] * 19_998
+    assert_like_eager(fast(X), model(X), True)
+
+
 class Counting(nn.Module):
     def __init__(self):
         super().__init__()

@@ -17,13 +17,13 @@ import torch.utils.checkpoint
 Results = dict[str, torch.Tensor]
 
 # The graph's own part begins.
-Graph: Any
-BACKEND: str
-OPTIONS: dict[str, Any]
-DYNAMIC_DIMENSIONS: dict[int, list[int]] | None
-HAS_GRADIENTS: bool
-AUTOCAST: dict[str, torch.dtype]
-configure: Callable[[], None]
+BACKEND = "inductor"
+OPTIONS: dict[str, Any] = {}
+DYNAMIC_DIMENSIONS: dict[int, list[int]] | None = None
+HAS_GRADIENTS = False
+AUTOCAST: dict[str, torch.dtype] = {}
+Graph = torch.nn.Identity
+configure: Callable[[], object] = tuple
 # The graph's own part ends.
 
 

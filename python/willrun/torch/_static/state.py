@@ -261,6 +261,8 @@ class State:
             return []
         self._seen_in_c.add(address)
         self._snapshots.append(snapshot := snapshots.of_script_module(module))
+        if snapshots.OPAQUE in snapshots.by_value(snapshot.parts, id):
+            self._refuse("a TorchScript module with thousands of items in its attributes")
         # The lists and dicts among them are copies.
         return [(None, each) for each in snapshot.parts if type(each) not in (list, dict)]
 

@@ -92,7 +92,9 @@ class Traits:
 
 def twin_of(tensor: torch.Tensor) -> torch.Tensor:
     """Another object for the same memory."""
-    twin = tensor.detach().requires_grad_(tensor.requires_grad)
+    twin = tensor.detach()
+    with contextlib.suppress(RuntimeError):  # an inference tensor refuses
+        twin.requires_grad_(tensor.requires_grad)
     vars(twin).update(vars(tensor))
     return twin
 

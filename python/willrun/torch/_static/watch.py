@@ -180,6 +180,8 @@ def _module_of(function: Any) -> str:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, type) and function.__name__ != "__new__":
         return owner.__module__  # as of datetime.now
+    if function.__module__ == "_io":  # as Python calls it from 3.12 on
+        return "io"
     return function.__module__ or "builtins"
 
 
