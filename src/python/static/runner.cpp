@@ -287,6 +287,7 @@ Program::Outcome Runner::run(nb::handle self, Entry& entry, Workspace& workspace
   for (size_t i = 0; i < entry.programs.size() || derive(entry, workspace.arguments); ++i) {
     if (i >= entry.programs.size()) break;
     const GuardedProgram guarded = entry.programs[i];
+    if (!guarded.source->guard.accepts(workspace.arguments.tensors)) continue;
     Program::Outcome outcome = Program::Outcome::Stale;
     if (guarded.source->guard.is_unchanged()) {
       fit_arena(workspace, *guarded.program);

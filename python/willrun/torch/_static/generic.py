@@ -55,7 +55,7 @@ _OTHER_PATH = "it takes another path when its sizes are symbolic"
 class StandIn(torch.Tensor):  # type: ignore[misc]
     """A tensor without data."""
 
-    value: Value
+    symbolic_value: Value
     __torch_function__ = _private.disabled_torch_function
 
     @classmethod
@@ -65,16 +65,16 @@ class StandIn(torch.Tensor):  # type: ignore[misc]
     # PyTorch's own would wrap each size in a SymInt, which is no int.
     @property
     def shape(self) -> torch.Size:
-        return torch.Size(self.value.sizes)
+        return torch.Size(self.symbolic_value.sizes)
 
     def size(self, dim: int | None = None) -> Int:
-        return self.shape if dim is None else self.value.sizes[dim]
+        return self.shape if dim is None else self.symbolic_value.sizes[dim]
 
     def stride(self, dim: int | None = None) -> Int:
-        return self.value.strides if dim is None else self.value.strides[dim]
+        return self.symbolic_value.strides if dim is None else self.symbolic_value.strides[dim]
 
     def numel(self) -> Int:
-        return math.prod(self.value.sizes)
+        return math.prod(self.symbolic_value.sizes)
 
     nelement = numel
 
@@ -155,6 +155,7 @@ class Generaliser(calls.Mode):
         strides = _input_strides(sizes, [stride for _, stride in axes])
         with _in_the_mode_of(tensor):
             made = self._result(whole, Value(index, 0, sizes, strides))
+            vars(made).update(vars(tensor))
             return made.requires_grad_() if tensor.requires_grad else made
 
     def _integers(self, integers: list[int]) -> dict[int, Int]:
@@ -243,8 +244,8 @@ class Generaliser(calls.Mode):
         if not rule or type(tensor) is not StandIn:
             raise Unplannable(f"it calls {operator.name}, which changes a tensor's shape in place")
         with _in_the_mode_of(tensor), _private.DisableTorchDispatch():
-            reshaped = self._stand_in(rule(tensor.value, *rest))
-            tensor.data, tensor.value = reshaped, reshaped.value
+            reshaped = self._stand_in(rule(tensor.symbolic_value, *rest))
+            tensor.data, tensor.symbolic_value = reshaped, reshaped.symbolic_value
         return tensor
 
     def _fixed_view(self, operator: Operator, arguments: list[Any]) -> Any:
@@ -356,7 +357,7 @@ class Generaliser(calls.Mode):
 
     def _value_of(self, tensor: torch.Tensor) -> Value:
         if type(tensor) is StandIn:
-            return tensor.value
+            return tensor.symbolic_value
         if id(tensor) not in self._held:
             raise Unplannable(_OTHER_PATH)
         return self._held[id(tensor)]
@@ -382,7 +383,7 @@ class Generaliser(calls.Mode):
         made: StandIn = _private.make_wrapper_subclass(
             StandIn, sizes, strides, offset, dtype=dtype, device="cpu", storage_size=0
         )
-        made.value = Value(value.buffer, offset, sizes, strides)
+        made.symbolic_value = Value(value.buffer, offset, sizes, strides)
         return made
 
 
