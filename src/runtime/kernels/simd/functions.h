@@ -15,22 +15,31 @@ WILLRUN_INLINE Vector polynomial(Vector x, float highest, Rest... rest) {
   return sum;
 }
 
-/// xsimd's own gives 0 and infinity too soon, where the true results are denormal or still finite.
-WILLRUN_INLINE Vector exponential(Vector x) {
-  using Bits = int32_t __attribute__((vector_size(sizeof(Vector))));
-  // Masked scores are common, and working them down to 0 through the denormals is slow.
-  const auto vanishes = x < Vector(-104.F);
-  x = xsimd::select(vanishes, Vector(0.F), xsimd::select(x > Vector(89.F), Vector(89.F), x));
+using Bits = int32_t __attribute__((vector_size(sizeof(Vector))));
+
+/// e to the x is the result times 2 to the `exponent`.
+WILLRUN_INLINE Vector reduced_exponential(Vector x, Bits& exponent) {
   const Vector rounder(12582912.F);  // adding it leaves the nearest integer in the low bits
   const Vector shifted = xsimd::fma(x, Vector(std::numbers::log2e_v<float>), rounder);
   const Vector n = shifted - rounder;
+  exponent = std::bit_cast<Bits>(shifted) - std::bit_cast<Bits>(rounder);
   // ln 2 in two parts, of which the first is short enough to multiply exactly.
   const Vector r = xsimd::fma(n, Vector(2.12194440e-4F), xsimd::fma(n, Vector(-355.F / 512), x));
-  const Vector power =
-      polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
-  // 2 to the n may itself be no float, so it comes as two factors.
-  const Bits exponent = std::bit_cast<Bits>(shifted) - std::bit_cast<Bits>(rounder);
-  const auto two_to = [](Bits k) { return std::bit_cast<Vector>((k + 127) << 23); };
+  return polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
+}
+
+WILLRUN_INLINE Vector two_to(Bits exponent) {
+  return std::bit_cast<Vector>((exponent + 127) << 23);
+}
+
+/// xsimd's own gives 0 and infinity too soon, where the true results are denormal or still finite.
+WILLRUN_INLINE Vector exponential(Vector x) {
+  // Masked scores are common, and working them down to 0 through the denormals is slow.
+  const auto vanishes = x < Vector(-104.F);
+  x = xsimd::select(vanishes, Vector(0.F), xsimd::select(x > Vector(89.F), Vector(89.F), x));
+  Bits exponent{};
+  const Vector power = reduced_exponential(x, exponent);
+  // 2 to the exponent may itself be no float, so it comes as two factors.
   const Vector result = power * two_to(exponent >> 1) * two_to(exponent - (exponent >> 1));
   return xsimd::select(vanishes, Vector(0.F), result);
 }
@@ -52,7 +61,9 @@ WILLRUN_INLINE Vector rough_erf(Vector x) {
       polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -.284496736F, .254829592F);
   // Past this it is 1 anyway, and the exponential would be denormal.
   const Vector square = xsimd::min(x * x, Vector(30.F));
-  return xsimd::copysign(Vector(1.F) - (sum * t * exponential(-square)), x);
+  Bits exponent{};
+  const Vector power = reduced_exponential(-square, exponent);
+  return xsimd::copysign(Vector(1.F) - (sum * t * two_to(exponent) * power), x);
 }
 
 template <typename Truth>

@@ -80,6 +80,22 @@ inline void pack(Matrix matrix, int64_t depth, int64_t columns, float* panel) {
   }
 }
 
+/// The first few tiles each prefetch a share of something, one step for each term of their sums.
+struct Prefetch {
+  const float* data = nullptr;
+  int64_t tiles = 0;
+  int64_t share = 0;
+  int64_t step = 0;
+
+  /// Of a panel's source, while `rows` are multiplied.
+  static Prefetch of(Matrix source, int64_t rows) {
+    if (source.strides.row != 1) return {source.data, 2, kWidth - 1, source.strides.row};
+    // Its columns lie one after the other. The more tiles share them, the less each waits.
+    const int64_t columns = divide_up(kWidth, divide_up(rows, kTileRows));
+    return {source.data, divide_up(kWidth, columns), columns * source.strides.column, columns};
+  }
+};
+
 /// The product of the left matrix and one panel.
 struct Tiles {
   Matrix left;
@@ -89,7 +105,7 @@ struct Tiles {
   float* out;
   int64_t out_pitch;
   int64_t columns;
-  Matrix next_panel{};  // the source of the next panel, if the weights are on the right
+  Prefetch next_panel{};  // of its source, if the weights are on the right
 };
 
 template <int64_t Rows, int64_t Wide>
@@ -101,11 +117,11 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
   const auto [left_pitch, left_step] = tiles.left.strides;
   const float* left = tiles.left.from(first_row, 0).data;
   // Weights are seldom in the cache, so the next ones are prefetched. If they are on the left,
-  // the next tile's lie just after this one's. On the right, two tiles fetch a whole panel.
-  const bool is_left = tiles.next_panel.data == nullptr || first_row >= 2 * kTileRows;
-  const float* ahead = is_left ? left + (Rows * left_pitch)
-                               : tiles.next_panel.data + (first_row / Rows % 2 * (kWidth - 1));
-  const int64_t ahead_step = is_left ? Rows : tiles.next_panel.strides.row;
+  // the next tile's lie just after this one's.
+  const Prefetch& next = tiles.next_panel;
+  const int64_t turn = first_row / kTileRows;
+  const float* ahead = turn < next.tiles ? next.data + (turn * next.share) : left + (Rows * left_pitch);
+  const int64_t ahead_step = turn < next.tiles ? next.step : Rows;
   const float* end = tiles.panel + (tiles.depth * kWidth);
   for (const float* panel = tiles.panel; panel != end;
        panel += kWidth, left += left_step, ahead += ahead_step) {
@@ -303,7 +319,7 @@ inline void multiply_by_panels(const Gemm& gemm, const GemmOperands& operands, f
       pack(operands.right.from(0, column), gemm.depth, columns, scratch);
     }
     multiply_panel({operands.left, panel, gemm.depth, operands.bias.from(0, column),
-                    operands.out + column, gemm.out_pitch, columns, next_panel},
+                    operands.out + column, gemm.out_pitch, columns, Prefetch::of(next_panel, operands.rows)},
                    operands.rows);
   }
 }
