@@ -25,6 +25,7 @@ for_gcc=("${budget[@]}" --extra-arg=-Wno-unknown-warning-option)
 build/venv/bin/python scripts/tidy.py build/test / "${for_gcc[@]}"
 echo src/io/inflate_zlib.cpp | tidy -- -std=c++20 -Isrc # that build has the other
 echo tests/installed/embedder.cc | tidy -- -std=c++20 -Iinclude
+echo tests/graphs/emulated/replay.cpp | tidy -- -std=c++20 -Isrc
 echo examples/pick_backend.c | tidy -- -std=c99 -Iinclude
 find tests/standins -name '*.cpp' | tidy -- -std=c++20 -Itests/standins -isystem /usr/include/libdrm
 

@@ -66,7 +66,7 @@ struct Node {
   std::vector<size_t> results;      // each is the whole of a new buffer
   bool has_out_call = false;        // its out variant can write into memory that we choose
   bool is_pure = false;             // deterministic, and without side effects
-  bool is_unchecked = false;  // its arguments may be invalid, which only PyTorch would notice
+  bool is_unchecked = false;        // its arguments may be invalid, which only PyTorch would notice
 };
 
 struct Graph {

@@ -218,7 +218,41 @@ def test_frozen_weights_serve_any_number_of_shapes():
     assert fast.counters.traces == 1
 
 
-def test_a_size_that_the_model_stores_is_an_int():
+@pytest.fixture(params=["alone", "beside another thread"])
+def company(request):
+    """A change can be undone only if no other thread has run."""
+    done = threading.Event()
+
+    def tick():
+        while request.param != "alone" and not done.wait(1e-4):
+            pass
+
+    other = threading.Thread(target=tick)
+    other.start()
+    yield
+    done.set()
+    other.join()
+
+
+def test_a_flag_that_the_model_sets_for_a_while_is_never_left_set(company):
+    class Busy(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.is_busy = False
+
+        def forward(self, x):
+            self.is_busy = True
+            y = x + 1 if type(x) is torch.Tensor else x.sin()
+            self.is_busy = False
+            return y
+
+    model = Busy()
+    assert check(model, rows, (4,)).shape_limits == ["it changes its state for a part of each call"]
+    static(model)(*rows(4))
+    assert not model.is_busy
+
+
+def test_a_size_that_the_model_stores_is_an_int(company):
     class Remembers(nn.Module):
         def forward(self, x):
             self.rows = x.shape[0]

@@ -2,7 +2,8 @@
 
 #include "property.h"
 #include "runtime/arena.h"
-#include "runtime/plan.h"
+#include "runtime/executor.h"
+#include "runtime/generic_graph.h"
 
 namespace willrun::runtime {
 namespace {
@@ -59,6 +60,55 @@ TEST(Plan, ElementwiseOperatorsBecomeOneKernel) {
     kernels->run(plan.steps.front().kernel.value_or(Kernel{}), {operands.data(), scratch.data()});
     EXPECT_EQ(out, std::vector<float>(1024, -3));
   }
+}
+
+/// Serves a plan that has only kernels and one output.
+struct PlainHost final : Host {
+  std::vector<float> output;
+
+  std::byte* allocate(size_t /*buffer*/) override {
+    return reinterpret_cast<std::byte*>(output.data());
+  }
+  void release(size_t /*buffer*/) override {}
+  bool call_node(size_t /*node*/) override { return false; }
+  [[noreturn]] void reject_index(size_t /*node*/) override { throw std::out_of_range("index"); }
+};
+
+TEST(GenericGraph, APlanForEachLengthRunsWithoutPython) {
+  using enum Opcode;
+  // Negates, and then multiplies by a third of the length, which must be over 1.
+  GenericGraph generic{
+      chain_of("neg", 2),
+      {{Constant, 0}, {Constant, 1}, {Input, 0}, {Less, 1, 2}, {Constant, 3}, {Divide, 2, 4}},
+      {{.node = 1, .argument = 1, .place = 5}}};
+  for (Value& value : generic.graph.values) value = {value.buffer, 0, {2}, {1}};
+  generic.graph.nodes[1].name = "mul.Tensor";
+  generic.graph.nodes[1].arguments.emplace_back(int64_t{0});
+  EXPECT_FALSE(generic.evaluate(Dims{1}));
+  for (const int64_t length : {2, 7, 1000}) {
+    const Plan plan =
+        make_plan(generic.instantiate(generic.evaluate(Dims{length}).value_or(Dims{})),
+                  {usable_kernel_tables().front(), 1});
+    std::vector<float> input(static_cast<size_t>(length), 2);
+    std::vector<float> arena(static_cast<size_t>(plan.arena_bytes) / sizeof(float));
+    std::vector<std::byte*> bases(plan.graph.buffers.size());
+    bases.front() = reinterpret_cast<std::byte*>(input.data());
+    PlainHost host;
+    host.output.resize(input.size());
+    ASSERT_TRUE(
+        Executor(plan, plan.steps).run(host, reinterpret_cast<std::byte*>(arena.data()), bases));
+    const int64_t expected = -2 * (length / 3);
+    EXPECT_EQ(host.output, std::vector(input.size(), static_cast<float>(expected)));
+  }
+}
+
+TEST(GenericGraph, ItDividesAsPythonDoesAndRefusesWhatOverflows) {
+  using enum Opcode;
+  const GenericGraph generic{{}, {{Input, 0}, {Input, 1}, {Divide, 0, 1}, {Multiply, 0, 0}}};
+  EXPECT_EQ(generic.evaluate(Dims{-7, 2}), (Dims{-7, 2, -4, 49}));
+  EXPECT_EQ(generic.evaluate(Dims{7, -7}), (Dims{7, -7, -1, 49}));
+  EXPECT_FALSE(generic.evaluate(Dims{7, 0}));
+  EXPECT_FALSE(generic.evaluate(Dims{int64_t{1} << 32, 1}));
 }
 
 TEST(Plan, WhatFollowsFromFrozenWeightsIsFoldedButAnOutputIsNot) {

@@ -54,7 +54,8 @@ Run::~Run() {
 
 bool Run::read_as_planned(nb::handle tensor, size_t buffer, Layout& layout) const {
   return torch_.read(tensor, layout) && layout.dtype == trace_.buffers[buffer].dtype_code &&
-         std::ranges::equal(layout.sizes, plan_.graph.values[plan_.graph.buffers[buffer].whole].sizes);
+         std::ranges::equal(layout.sizes,
+                            plan_.graph.values[plan_.graph.buffers[buffer].whole].sizes);
 }
 
 bool Run::has_planned_strides(const Layout& layout, size_t buffer) const {

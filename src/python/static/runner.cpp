@@ -181,15 +181,14 @@ nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& argument
   next_trace_ = hits_ + misses_ + kCallsBetweenTraces;
   Family& family = *entry.family;
   // After several barren traces, only those that many different shapes have asked for are generic.
-  const bool is_generic =
-      family.barren < kMostBarren ||
-      (family.barren < 2 * kMostBarren &&
-       family.unserved_calls >= kCallsBeforePlanning << (2 * family.barren));
+  const bool is_generic = family.barren < kMostBarren ||
+                          (family.barren < 2 * kMostBarren &&
+                           family.unserved_calls >= kCallsBeforePlanning << (2 * family.barren));
   if (is_generic) family = {.barren = family.barren + 1, .misses = family.misses};
-  const nb::object planned = self.attr("_plan")(
-      positional, or_none(keywords), as_list(arguments.tensors), as_list(arguments.containers),
-      as_list(arguments.identities), is_generic ? nb::cast(arguments.integers) : nb::none(),
-      is_dry_run);
+  const nb::object planned =
+      self.attr("_plan")(positional, or_none(keywords), as_list(arguments.tensors),
+                         as_list(arguments.containers), as_list(arguments.identities),
+                         is_generic ? nb::cast(arguments.integers) : nb::none(), is_dry_run);
   if (planned.attr("program").is_none()) {
     ++entry.failures;
   } else {
@@ -239,7 +238,8 @@ void Runner::keep_within_limits(const Entry& spared) {
     int64_t bytes = 0;
     int64_t derivable_bytes = 0;
     plans_ = 0;
-    // A plan that can be derived again goes first, and among those the one that was used least lately.
+    // A plan that can be derived again goes first, and among those the one that was used least
+    // lately.
     std::pair<bool, int64_t> lowest{true, clock_ + 1};
     std::shared_ptr<Entry> victim;
     for (const auto& [key, entry] : entries_) {
@@ -248,7 +248,8 @@ void Runner::keep_within_limits(const Entry& spared) {
         ++plans_;
         bytes += each.program->kept_bytes();
         derivable_bytes += rank.first ? 0 : each.program->kept_bytes();
-        if (rank < lowest && entry.get() != &spared) std::tie(lowest, victim) = std::tie(rank, entry);
+        if (rank < lowest && entry.get() != &spared)
+          std::tie(lowest, victim) = std::tie(rank, entry);
       }
     }
     const bool is_small = bytes <= kMostKeptBytes && derivable_bytes <= kMostDerivableBytes;

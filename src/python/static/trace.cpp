@@ -117,7 +117,7 @@ runtime::Graph read_graph(nb::handle trace) {
                        .results = field<Indices>(given, "results"),
                        .has_out_call = !given.attr("out_call").is_none(),
                        .is_pure = field<bool>(given, "is_pure"),
- .is_unchecked = field<bool>(given, "is_unchecked")};
+                       .is_unchecked = field<bool>(given, "is_unchecked")};
     for (const nb::handle argument : given.attr("arguments"))
       node.arguments.push_back(read_argument(argument));
     graph.nodes.push_back(std::move(node));

@@ -28,6 +28,7 @@ from willrun.torch._static import calls, journal
 from willrun.torch._static.decompositions import decomposition_of
 from willrun.torch._static.leaks import reporting_leaks
 from willrun.torch._static.operators import Operator, operator_for
+from willrun.torch._static.state import State
 from willrun.torch._static.tensors import TensorTracker
 from willrun.torch._static.trace import (
     Call,
@@ -59,8 +60,12 @@ class Recorder(calls.Mode):
 
     supports_higher_order_operators = True
 
-    def __init__(self, inputs: list[torch.Tensor], options: Options, is_dry_run: bool) -> None:
+    def __init__(
+        self, inputs: list[torch.Tensor], options: Options, state: State, is_dry_run: bool
+    ) -> None:
         super().__init__()
+        self.was_state_steady = True  # at each operator, and so not even changed for a while
+        self._state = state
         self.trace = Trace()
         self.journal = journal.Journal()
         self.obstacle: str | None = None
@@ -114,6 +119,7 @@ class Recorder(calls.Mode):
         operator = operator_for(overload)
         if operator.is_bookkeeping:
             return call()
+        self.was_state_steady = self.was_state_steady and self._state.holds_the_same_objects()
         arguments = operator.arguments(call.args, call.kwargs)
         given = list(tensors_in(arguments))
         self._refuse_gradients(operator, given)

@@ -19,9 +19,10 @@ from willrun.torch import _private
 from willrun.torch._report import FallbackWarning
 from willrun.torch._static import crossovers, hooks
 from willrun.torch._static.code import package_of
-from willrun.torch._static.generic import Generaliser, StandIn
+from willrun.torch._static.generic import Generaliser
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
 from willrun.torch._static.results import CallCopier, flatten_result
+from willrun.torch._static.stand_ins import StandIn
 from willrun.torch._static.state import State, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
 from willrun.torch._static.trace import Call, Trace, Unplannable
@@ -112,11 +113,10 @@ class Runner(_core.Runner):
                 )
                 is_generic = integers is not None and self._has_varying_shapes
                 copier = CallCopier(call, containers) if is_generic else None
-                recorder = Recorder(inputs, self._options, is_dry_run)
+                recorder = Recorder(inputs, self._options, state, is_dry_run)
                 planned = self._record(call, recorder, inputs, containers, state, is_dry_run)
                 if copier and isinstance(planned, Planned) and planned.program is not None:
-                    generaliser = Generaliser(recorder.trace, self._options.exact, state)
-                    generic = self._generalise(generaliser, copier, inputs, integers or [])
+                    generic = self._generalise(recorder, state, copier, inputs, integers or [])
                     planned = planned._replace(generic=generic)
         except Unplannable as obstacle:
             self._note(str(obstacle))
@@ -227,19 +227,23 @@ class Runner(_core.Runner):
 
     def _generalise(
         self,
-        generaliser: Generaliser,
+        recorder: Recorder,
+        state: State,
         copier: CallCopier,
         inputs: list[torch.Tensor],
         integers: list[int],
     ) -> _core.GenericProgram | None:
+        generaliser = Generaliser(recorder.trace, self._options.exact, state)
         try:
+            if not recorder.was_state_steady:  # a second run that ended early would leave it so
+                raise Unplannable("it changes its state for a part of each call")
             trace = generaliser.run(copier, inputs, integers)
         except Unplannable as obstacle:
             self._shape_limits[str(obstacle)] = None
             return None
         for place in generaliser.program.fixed_at:
             self._shape_limits[f"{place} needs the value of a size"] = None
-        return trace and _core.GenericProgram(trace, self._plan_options())
+        return _core.GenericProgram(trace, self._plan_options()) if trace else None
 
     def _plan_options(self) -> _core.PlanOptions:
         widest = None if self._options.exact else os.environ.get("ATEN_CPU_CAPABILITY", "")

@@ -148,7 +148,9 @@ def _transposed_convolution(x: Tensor, weight: Tensor, _bias: Any, *rest: Any) -
 
 
 def _pool(rank: int, x: Tensor, window: Shape, stride: Shape, *rest: Any) -> list[Shape]:
-    padding, dilation, rounds_up = rest[:3] if isinstance(rest[1], list) else (rest[0], [1], rest[1])
+    padding, dilation, rounds_up = (
+        rest[:3] if isinstance(rest[1], list) else (rest[0], [1], rest[1])
+    )
     counts = _windows(
         x.shape[-rank:], window, stride or window, padding, dilation, rounds_up=rounds_up
     )
@@ -231,9 +233,7 @@ _RULES: dict[str, Rule] = {
         for kind in ("max", "avg")
         for rank in (1, 2, 3)
     },
-    **{
-        f"{kind}_pad{rank}d": _pad for kind in ("reflection", "replication") for rank in (1, 2, 3)
-    },
+    **{f"{kind}_pad{rank}d": _pad for kind in ("reflection", "replication") for rank in (1, 2, 3)},
     "constant_pad_nd": _pad,
     "arange": lambda end, *_: _arange(0, end),
     "arange.start": lambda start, end, *_: _arange(start, end),

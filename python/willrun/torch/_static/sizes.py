@@ -316,10 +316,11 @@ class _Node:
 
     add, sub, mul = map(_operation, (operator.add, operator.sub, operator.mul))
     floordiv = int_floordiv = _operation(operator.floordiv)
-    mod, neg, clone = map(_operation, (operator.mod, operator.neg, lambda value: value))
+    mod, neg = _operation(operator.mod), _operation(operator.neg)
+    clone = _operation(lambda value: value)
     eq, ne, lt = map(_operation, (operator.eq, operator.ne, operator.lt))
     gt, le, ge = map(_operation, (operator.gt, operator.le, operator.ge))
-    sym_min, sym_max, sym_not = map(_operation, (min, max, operator.not_))
+    sym_min, sym_max, sym_not = _operation(min), _operation(max), _operation(operator.not_)
     sym_and, sym_or = map(_operation, (operator.and_, operator.or_))
 
     is_contiguous = _layout_test(

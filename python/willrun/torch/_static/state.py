@@ -154,7 +154,7 @@ class State:
         )
 
     def holds_the_same_objects(self) -> bool:
-        """Unlike `is_unchanged`, it is true inside a call that sets a context variable for a while."""
+        """Unlike `is_unchanged`, it holds while a call has set a context variable or a flag."""
         return self._changing.is_unchanged()
 
     def replace(self, cls: type, replacement: Callable[[Any], object]) -> None:
@@ -165,7 +165,9 @@ class State:
                 if cls in map(type, gc.get_referents(holder)):  # it may be empty
                     holder.cell_contents = replacement(holder.cell_contents)
                 continue
-            for key, each in list(holder.items() if isinstance(holder, dict) else enumerate(holder)):
+            for key, each in list(
+                holder.items() if isinstance(holder, dict) else enumerate(holder)
+            ):
                 if type(each) is cls:
                     holder[key] = replacement(each)
 

@@ -112,7 +112,9 @@ def _diagonal(x: Value, shift: int, first: int, second: int) -> Value:
     axes = _axes(x)
     (rows, row_stride), (columns, column_stride) = axes[first], axes[second]
     length = max(min(rows + min(shift, 0), columns - max(shift, 0)), 0)
-    others = [each for i, each in enumerate(axes) if i not in (first % len(axes), second % len(axes))]
+    others = [
+        each for i, each in enumerate(axes) if i not in (first % len(axes), second % len(axes))
+    ]
     start = shift * (column_stride if shift > 0 else -row_stride)
     return _with_axes(x, [*others, (length, row_stride + column_stride)], start)
 

@@ -120,7 +120,8 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
   // the next tile's lie just after this one's.
   const Prefetch& next = tiles.next_panel;
   const int64_t turn = first_row / kTileRows;
-  const float* ahead = turn < next.tiles ? next.data + (turn * next.share) : left + (Rows * left_pitch);
+  const float* ahead =
+      turn < next.tiles ? next.data + (turn * next.share) : left + (Rows * left_pitch);
   const int64_t ahead_step = turn < next.tiles ? next.step : Rows;
   const float* end = tiles.panel + (tiles.depth * kWidth);
   for (const float* panel = tiles.panel; panel != end;
@@ -318,9 +319,10 @@ inline void multiply_by_panels(const Gemm& gemm, const GemmOperands& operands, f
     } else {
       pack(operands.right.from(0, column), gemm.depth, columns, scratch);
     }
-    multiply_panel({operands.left, panel, gemm.depth, operands.bias.from(0, column),
-                    operands.out + column, gemm.out_pitch, columns, Prefetch::of(next_panel, operands.rows)},
-                   operands.rows);
+    multiply_panel(
+        {operands.left, panel, gemm.depth, operands.bias.from(0, column), operands.out + column,
+         gemm.out_pitch, columns, Prefetch::of(next_panel, operands.rows)},
+        operands.rows);
   }
 }
 
