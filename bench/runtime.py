@@ -1,7 +1,5 @@
 """The static runtime beside eager and its peers on small models, on one thread."""
 
-import contextlib
-import io
 import os
 import subprocess
 import sys
@@ -15,10 +13,10 @@ from statistics import geometric_mean
 from typing import Any
 from unittest import mock
 
-import onnxruntime
 import torch
 from calls import microseconds, speed_up
 from measure import print_header, print_row
+from peers import onnx_session
 
 from support import models
 from willrun.torch import build_wrappers, static
@@ -68,11 +66,7 @@ def aot_inductor(model: torch.nn.Module, inputs: Inputs, folder: Path) -> Call:
 
 
 def onnx_runtime(model: torch.nn.Module, inputs: Inputs, folder: Path) -> Call:
-    with contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(model, inputs, folder / "m.onnx")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(folder / "m.onnx"), options)
+    session = onnx_session(model, inputs, folder, threads=1)
     feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
     return partial(session.run, None, feed)
 

@@ -1,0 +1,24 @@
+"""Other runtimes, set up as their users would."""
+
+import contextlib
+import io
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+import torch
+
+
+def onnx_session(
+    model: torch.nn.Module,
+    inputs: tuple[torch.Tensor, ...],
+    folder: Path,
+    threads: int,
+    dynamic_shapes: Any = None,
+) -> onnxruntime.InferenceSession:
+    with contextlib.redirect_stdout(io.StringIO()):
+        torch.onnx.export(model, inputs, folder / "m.onnx", dynamic_shapes=dynamic_shapes)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(folder / "m.onnx"), options)
