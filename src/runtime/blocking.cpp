@@ -18,6 +18,7 @@ constexpr int64_t kSharedProducts = int64_t{1} << 20;
 constexpr int64_t kSharedWeights = int64_t{1} << 17;  // with few rows, reading them takes the time
 
 constexpr int64_t kCachedFloats = int64_t{1} << 18;
+constexpr int64_t kCachedPatches = int64_t{1} << 15;
 constexpr int64_t kCachedScores = int64_t{1} << 16;
 
 /// One side of a result, cut into nearly equal blocks of whole units.
@@ -39,6 +40,21 @@ void cut(Side& rows, Side& columns, int64_t wanted) {
     const bool cuts_rows =
         rows.can_be_cut() && (!columns.can_be_cut() || rows.block() > columns.block());
     (cuts_rows ? rows : columns).parts *= 2;
+  }
+}
+
+/// Makes the band high enough for so many rows of the result.
+void lay_out_band(Convolution& work, int64_t rows) {
+  const Window& height = work.height;
+  const Window& width = work.width;
+  work.band_height = ((rows - 1) * height.stride) + ((height.size - 1) * height.dilation) + 1;
+  for (int64_t y = 0; y < height.size; ++y) {
+    for (int64_t x = 0; x < width.size; ++x) {
+      const int64_t column = (x * width.dilation) - width.padding;
+      const int64_t phase = ((column % width.stride) + width.stride) % width.stride;
+      work.taps.push_back((y * height.dilation * band_pitch(work)) + (phase * work.phase_width) +
+                          ((column - phase) / width.stride));
+    }
   }
 }
 
@@ -87,36 +103,39 @@ struct Blocking {
   int64_t operator()(Convolution& convolution) const {
     const Window& height = convolution.height;
     const Window& width = convolution.width;
-    const int64_t team = threads_if(work >= 2 * kSharedProducts);
-    Side places{height.out * width.out, 2 * lanes};
-    Side channels{convolution.out_channels, 96};
-    places.parts =
-        std::min(divide_up(convolution.in_channels * padded(height) * padded(width), kCachedFloats),
-                 divide_up(height.out, 8));
-    // Each cut in the channels gathers the patches again, so those come last.
-    const int64_t images = convolution.images * convolution.groups;
-    places.parts = std::max(places.parts, divide_up(blocks_for(team), images));
-    channels.parts = divide_up(team == 1 ? 1 : 2 * team, images * places.count());
-    convolution.block_places = places.block();
-    convolution.block_channels = channels.block();
-    const int64_t rows = std::min(height.out, divide_up(places.block(), width.out) + 1);
-    convolution.band_height =
-        ((rows - 1) * height.stride) + ((height.size - 1) * height.dilation) + 1;
-    for (int64_t channel = 0; channel < convolution.in_channels; ++channel) {
-      for (int64_t y = 0; y < height.size; ++y) {
-        const int64_t row = (channel * convolution.band_height) + (y * height.dilation);
-        for (int64_t x = 0; x < width.size; ++x)
-          convolution.taps.push_back((row * padded(width)) + (x * width.dilation));
-      }
+    if (convolution.method == Convolution::Method::Depthwise) {
+      convolution.block_places = height.out * width.out;
+      // Tiles are a multiple of four rows high.
+      lay_out_band(convolution, height.out < 4 ? height.out : round_up(height.out, 4));
+      return threads_if(work >= kSharedProducts / 4);
     }
+    const int64_t team = threads_if(work >= kSharedProducts);
+    const int64_t depth = convolution.in_channels * height.size * width.size;
+    const int64_t images = convolution.images * convolution.groups;
+    Side places{height.out * width.out, 2 * lanes};
+    // Each block reads all the weights, which a few panels pay for.
+    const int64_t fewest = std::clamp<int64_t>(kCachedFloats / depth, places.unit, 64);
+    places.parts = divide_up(places.size, std::clamp<int64_t>(kCachedPatches / depth, fewest, 256));
+    // Threads that share a block each gather its patches, so that is for where weights are larger.
+    if (places.size > convolution.out_channels)
+      places.parts = std::max(places.parts, divide_up(blocks_for(team), images));
+    convolution.block_places = places.block();
+    convolution.whole_blocks = (images * places.count()) - (team - 1);
+    convolution.block_channels =
+        Side{convolution.out_channels, Convolution::kStrip, 4 * blocks_for(team)}.block();
+    if (convolution.method != Convolution::Method::Pointwise)
+      lay_out_band(convolution, std::min(height.out, divide_up(places.block() - 1, width.out) + 1));
     return team;
   }
 
-  int64_t operator()(Depthwise& /*work*/) const { return threads_if(work >= kSharedProducts / 4); }
   int64_t operator()(Elementwise& /*work*/) const {
     return threads_if(work >= 2 * kSharedElements);
   }
   int64_t operator()(Normalise& /*work*/) const { return threads_if(work >= kSharedElements / 2); }
+  int64_t operator()(Reduce& reduce) const {
+    return threads_if(work >= kSharedElements && reduce.reduced.strides[1] == 1 &&
+                      work >= threads * reduce.reduced.size);
+  }
   int64_t operator()(Pool& pool) const {
     return threads_if(work >= kSharedElements && pool.planes >= threads);
   }

@@ -7,13 +7,16 @@
 // block, which makes the cost of interpreting it negligible.
 //
 // The pass is greedy, and looks only at the step before. An elementwise step becomes the activation
-// of a preceding GEMM, or extends a preceding chain, or starts a new one.
+// of a preceding GEMM, or extends a preceding chain, or starts a new one. Before that, each
+// convolution takes in the batch norm, residual and activation that follow it, as its epilogue.
 
 #include "runtime/fusion.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "base/collections.h"
 #include "runtime/loop_nest.h"
@@ -162,9 +165,112 @@ bool fuse_activation(const Graph& graph, Step& step, const Assignment& next, boo
   return true;
 }
 
+bool share_a_buffer(const Graph& graph, const std::vector<size_t>& values, size_t other) {
+  return std::ranges::any_of(values, [&](size_t value) {
+    return graph.values[value].buffer == graph.values[other].buffer;
+  });
+}
+
+/// Adds `next` to an epilogue, if it is a stage that can still come. Its input `at` is the sums.
+bool extend(const Graph& graph, Epilogue& epilogue, const Assignment& next, size_t at) {
+  const Dims& sizes = graph.values[next.result].sizes;
+  const auto is_shaped = [&](size_t input, const Dims& wanted) {
+    const auto value = next.inputs[input].value;
+    return value && graph.buffer_of(*value).dtype == "float32" &&
+           graph.values[*value].sizes == wanted && graph.values[*value].is_contiguous();
+  };
+  const auto bound = [&](float& which, bool is_free) {
+    const Term& term = next.inputs.back();
+    if (!is_free || term.value || std::isnan(term.number)) return false;
+    which = term.number;
+    return true;
+  };
+  const bool has_most = epilogue.most != Epilogue{}.most;
+  const bool is_bounded = has_most || epilogue.least != Epilogue{}.least;
+  if (epilogue.activation != Function::Identity) return false;
+  if (next.function == Function::Max) return bound(epilogue.least, !is_bounded);
+  if (next.function == Function::Min) return bound(epilogue.most, !has_most);
+  if (is_bounded) return false;
+  if (next.function == Function::Relu) {
+    epilogue.least = 0;
+  } else if (next.inputs.size() == 1) {
+    epilogue.activation = next.function;
+  } else if (next.function == Function::Add) {
+    return is_shaped(1 - at, sizes) && !std::exchange(epilogue.has_residual, true);
+  } else {
+    Dims channels(sizes.size() - 1, 1);
+    channels.front() = sizes[1];
+    return next.function == Function::MultiplyAdd && !epilogue.has_residual &&
+           is_shaped(1, channels) && is_shaped(2, channels) &&
+           !std::exchange(epilogue.has_scale, true);
+  }
+  return true;
+}
+
+/// Makes `next` a part of a convolution's step, if it works on that whole result.
+bool fuse_epilogue(const Graph& graph, Step& step, Convolution& work, const Assignment& next,
+                   bool is_last_read) {
+  const Value& out = graph.values[step.writes.front()];
+  const Value& result = graph.values[next.result];
+  const auto sums = std::ranges::find_if(next.inputs, [&](const Term& term) {
+    return term.value && graph.values[*term.value] == out;
+  });
+  // Only a residual may be written over, since other blocks are still to read the rest.
+  if (sums == next.inputs.end() || result.sizes != out.sizes || !result.is_contiguous() ||
+      graph.buffer_of(next.result).dtype != "float32" || !(is_last_read || result == out) ||
+      (result != out && share_a_buffer(graph, step.reads, next.result)))
+    return false;
+  std::vector<size_t> others;
+  for (const Term& term : next.inputs) {
+    if (term.value && &term != &*sums) others.push_back(*term.value);
+  }
+  // A batch norm takes the second axis for the channels, which it is not without a batch.
+  const bool has_channels =
+      out.sizes[0] == work.images && out.sizes[1] == work.groups * work.out_channels;
+  if (share_a_buffer(graph, others, step.writes.front()) ||
+      (next.function == Function::MultiplyAdd && !has_channels) ||
+      !extend(graph, work.epilogue, next, static_cast<size_t>(sums - next.inputs.begin())))
+    return false;
+  step.writes.front() = next.result;
+  append(step.reads, others);
+  return true;
+}
+
+/// Whether a step can run before a convolution, and is as small as those for a batch norm's scale.
+bool can_overtake(const Graph& graph, const Step& step, const Step& convolution) {
+  const size_t written = step.writes.front();
+  const size_t out = convolution.writes.front();
+  return graph.values[written].rank() == 1 && !share_a_buffer(graph, step.reads, out) &&
+         !share_a_buffer(graph, convolution.reads, written) &&
+         !share_a_buffer(graph, convolution.writes, written);
+}
+
+std::vector<Step> fuse_epilogues(const Graph& graph, std::vector<Step> steps) {
+  const std::vector<size_t> last = last_reads(graph, steps);
+  std::vector<Step> fused;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    Step& step = steps[i];
+    Step* previous = fused.empty() || step.chain.empty() ? nullptr : &fused.back();
+    auto* work = previous != nullptr && previous->kernel
+                     ? std::get_if<Convolution>(&*previous->kernel)
+                     : nullptr;
+    if (work == nullptr) {
+      fused.push_back(std::move(step));
+    } else if (fuse_epilogue(graph, *previous, *work, step.chain.front(),
+                             last[graph.values[previous->writes.front()].buffer] <= i)) {
+      add_unique(previous->nodes, step.nodes.front());
+    } else {
+      const bool overtakes = can_overtake(graph, step, *previous);
+      fused.insert(fused.end() - (overtakes ? 1 : 0), std::move(step));
+    }
+  }
+  return fused;
+}
+
 }  // namespace
 
 std::vector<Step> fuse(const Graph& graph, std::vector<Step> steps) {
+  steps = fuse_epilogues(graph, std::move(steps));
   const std::vector<size_t> last = last_reads(graph, steps);
   std::vector<Step> fused;
   for (size_t i = 0; i < steps.size(); ++i) {

@@ -337,6 +337,133 @@ def test_pointwise_convolution():
     sweep(case, SUMS, 40, 0.9, [math.nan])
 
 
+def test_pointwise_convolution_with_the_channels_last():
+    def case(draw):
+        x = draw.tensor(draw.size(3), draw.size(12), draw.size(12), draw.size(), plain=True)
+        weight = draw.tensor(draw.size(), x.shape[3], 1, 1, plain=True).div_(x.shape[3] ** 0.5)
+        options = draw.choice([(), (), (), (2,), (1, 1)])
+        bias = draw.choice([None, torch.randn(len(weight))])
+        return lambda x: F.gelu(F.conv2d(x, weight, bias, *options)), x.permute(0, 3, 1, 2)
+
+    sweep(case, SUMS, 60, 0.6, [math.nan])
+
+
+def test_winograd_convolution():
+    def case(draw):
+        groups, inward = draw.choice([1, 1, 2]), draw.choice([32, 48, 80, 144])
+        image = draw.choice([(7, 7), (14, 14), (draw.randint(9, 20), draw.randint(9, 45))])
+        padding = [draw.randint(min(image) < 9, 3) for _ in image] if draw.random() < 0.5 else 1
+        weight = draw.tensor(groups * draw.randint(16, 45), inward, 3, 3, plain=True)
+        weight /= weight[0].numel() ** 0.5
+        if draw.random() < 0.1:
+            weight[3, 5, 1, 1] = math.inf
+        bias = draw.choice([None, torch.randn(len(weight))])
+        x = draw.tensor(draw.size(2), groups * inward, *image, plain=True)
+        return lambda x: F.conv2d(x, weight, bias, 1, padding, 1, groups), x
+
+    with torch.backends.nnpack.flags(enabled=False):  # which is Winograd's too
+        sweep(case, SUMS, 60, 1, [math.nan, math.inf, -math.inf])
+
+
+def test_winograd_does_not_overflow_before_the_sum_does():
+    x, weight = torch.full((1, 32, 8, 8), HUGE / 2), torch.randn(16, 32, 3, 3) / 1000
+    found, expected, is_ours = run(lambda x: F.conv2d(x, weight, padding=1), x)
+    assert is_ours
+    torch.testing.assert_close(found / HUGE, expected / HUGE, **SUMS)
+
+
+def random_convolution(draw):
+    """One by any of the methods, with an input."""
+    inward, outward, window, groups = draw.choice(
+        [
+            (draw.size(9), draw.size(30), 3, 1),
+            (draw.size(), draw.size(30), 1, draw.choice([1, 2])),
+            (32, draw.randint(16, 30), 3, 1),
+            (1, draw.size(2), draw.choice([3, 5]), draw.size(9)),
+        ]
+    )
+    weight = torch.randn(groups * outward, inward, window, window) / (window * inward**0.5)
+    options = (draw.choice([None, torch.randn(len(weight))]), draw.choice([1, 1, 2]), window // 2)
+    image = draw.choice([(7, 7), (draw.size(20), draw.size(20)), (20, 21)])
+    x = draw.tensor(draw.size(2), groups * inward, *image, plain=True)
+    return lambda x: F.conv2d(x, weight, *options, 1, groups), x
+
+
+def random_batch_norm(channels):
+    mean, weight, bias = torch.randn(3, channels) / 2
+    variance = torch.rand(channels) + 0.5
+    return lambda x: F.batch_norm(x, mean, variance, weight, bias)
+
+
+def with_epilogue(draw, convolve, x):
+    """Stages in the order that an epilogue takes them, or else in any."""
+    shape = convolve(x).shape
+    norm, other = random_batch_norm(shape[1]), draw.tensor(*shape, plain=draw.random() < 0.8)
+    row = draw.broadcast_to(shape)
+    adds = [
+        lambda y, z: y + z,
+        lambda y, z: z + y,
+        lambda y, z: y.add_(z),
+        lambda y, z: z.add_(y),
+        lambda y, _: y + y,
+        lambda y, _: y + row,
+    ]
+    names = ["relu", "relu6", "hardswish", "silu", "gelu", "sigmoid", "clamp", "clamp_max"]
+    activations = [*(UNARY[name] for name in names), torch.relu_, lambda y: y.clamp(1, -1)]
+    stages = [
+        lambda y, _: norm(y),
+        draw.choice(adds),
+        *(lambda y, _, f=f: f(y) for f in draw.sample(activations, draw.choice([1, 1, 2]))),
+    ]
+    stages = [stage for stage in stages if draw.random() < 0.8]
+    if draw.random() < 0.3:
+        draw.shuffle(stages)
+    read_again = draw.randrange(12)
+
+    def block(x):
+        residual = other * 2
+        values = [convolve(x)]
+        for stage in stages:
+            values.append(stage(values[-1], residual))
+        return values[-1] - values[read_again] if read_again < len(stages) else values[-1]
+
+    return block, x
+
+
+def test_convolution_epilogues():
+    def case(draw):
+        return with_epilogue(draw, *random_convolution(draw))
+
+    sweep(case, SUMS, 300, 0.95, [math.nan])
+
+
+@pytest.mark.parametrize("name", ["relu", "relu6", "hardswish", "silu"])
+def test_an_epilogue_activates_any_number(name):
+    x = torch.cat([SPECIALS, torch.linspace(-100, 100, 4001)]).view(1, 1, -1)
+    one = torch.ones(1, 1, 1)
+    found, expected, is_ours = run(lambda x: UNARY[name](F.conv1d(x, one)), x)
+    assert is_ours
+    torch.testing.assert_close(found, expected, equal_nan=True, **ELEMENTWISE)
+
+
+def test_an_epilogue_does_not_write_over_the_image():
+    weight = torch.randn(30, 30, 1, 1) / 5
+
+    def block(x):
+        y = x.cos()
+        return y.add_(F.conv2d(y, weight.flip(0))).add_(
+            F.conv2d(y, weight.repeat(1, 1, 3, 3) / 3, padding=1)
+        )
+
+    torch.testing.assert_close(*run(block, torch.randn(1, 30, 40, 40))[:2], **SUMS)
+
+
+def test_a_batch_norm_of_one_image_scales_its_rows():
+    weight, norm = torch.randn(9, 4, 3, 3) / 6, random_batch_norm(9)
+    found, expected, _ = run(lambda x: norm(F.conv2d(x, weight)), torch.randn(4, 11, 11))
+    torch.testing.assert_close(found, expected, **SUMS)
+
+
 @pytest.mark.parametrize("freeze", [False, True])
 def test_lstm(freeze):
     for seed in range(25):
@@ -406,6 +533,22 @@ def large_convolution(draw):
     return lambda x: F.conv2d(x, weight, *options), x
 
 
+def large_block(draw):
+    inward, outward, side, window, groups = draw.choice(
+        [
+            (32, 40, 37, 3, 1),
+            (96, 130, 7, 3, 1),
+            (20, 70, 45, 1, 1),
+            (200, 300, 7, 1, 1),
+            (50, 50, 41, 5, 50),
+        ]
+    )
+    x = draw.tensor(draw.size(2), inward, side, side, plain=True)
+    weight = torch.randn(outward, inward // groups, window, window)
+    weight /= weight[0].numel() ** 0.5
+    return with_epilogue(draw, lambda x: F.conv2d(x, weight, None, 1, window // 2, 1, groups), x)
+
+
 def large_rows(draw):
     shape = (3, draw.randint(20, 30), draw.randint(30, 40), draw.randint(80, 99))
     x, plain = draw.tensor(*shape), draw.tensor(*shape, plain=True)
@@ -414,15 +557,18 @@ def large_rows(draw):
             (lambda x, y: (x * y).tanh_() + y, x, draw.broadcast_to(shape)),
             (lambda x: F.layer_norm(x, shape[-1:]).softmax(-1), plain),
             (lambda x: F.max_pool2d(x, 3, 2, 1), plain),
+            (lambda x: x.mean((2, 3)), plain),
         ]
     )
 
 
-@pytest.mark.parametrize("case", [large_product, large_attention, large_convolution, large_rows])
+@pytest.mark.parametrize(
+    "case", [large_product, large_attention, large_convolution, large_block, large_rows]
+)
 def test_blocks_give_the_same_on_any_number_of_threads(case):
     threads = torch.get_num_threads()
     try:
-        for seed in range(30 if case is large_product else 12):
+        for seed in range(30 if case in (large_product, large_block, large_rows) else 12):
             freeze = seed % 2 == 0
             draw = Draw(seed)
             torch.manual_seed(seed)

@@ -61,6 +61,28 @@ TEST(Plan, ElementwiseOperatorsBecomeOneKernel) {
   }
 }
 
+TEST(Plan, AConvolutionTakesInTheBatchNormResidualAndActivationAfterIt) {
+  Graph graph{.outputs = {6}};
+  const Dims image = {1, 4, 6, 6};
+  for (const Dims& sizes : {image, Dims{4, 4, 3, 3}, Dims{4}, image, image, image, image}) {
+    const size_t i = graph.values.size();
+    graph.buffers.push_back({.origin = i < 3 ? Origin::Input : Origin::Intermediate, .whole = i});
+    graph.values.push_back({i, 0, sizes, contiguous_strides(sizes)});
+  }
+  const auto add = [&](const char* name, std::vector<Argument> given, std::vector<size_t> reads) {
+    const size_t result = graph.nodes.size() + 3;
+    graph.nodes.push_back({name, std::move(given), std::move(reads), {}, {result}, true, true});
+  };
+  const Tensor each{2};
+  add("conv2d", {Tensor{0}, Tensor{1}, {}, Dims{1}, Dims{1}, Dims{1}, int64_t{1}}, {0, 1});
+  add("batch_norm", {Tensor{3}, each, each, each, each, int64_t{0}, .1, 1e-5}, {3, 2});
+  add("add.Tensor", {Tensor{4}, Tensor{0}, int64_t{1}}, {4, 0});
+  add("relu", {Tensor{5}}, {5});
+  const Plan plan = make_plan(graph, {usable_kernel_tables().back(), 1});
+  ASSERT_EQ(plan.steps.size(), 2U);  // the first computes the scale and the shift
+  EXPECT_EQ(plan.steps.back().nodes, (std::vector<size_t>{0, 1, 2, 3}));
+}
+
 TEST(Plan, WhatFollowsFromFrozenWeightsIsFoldedButAnOutputIsNot) {
   Graph graph = chain_of("sin", 3);
   graph.buffers.front().origin = Origin::Frozen;

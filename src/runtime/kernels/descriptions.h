@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <variant>
 #include <vector>
 
@@ -184,8 +185,27 @@ struct Window {
   int64_t dilation = 1;
 };
 
-/// Operands: out, in, weight and perhaps a bias, all contiguous.
+/// What a convolution does to its sums before it stores them, in this order.
+struct Epilogue {
+  bool has_scale = false;  // and a shift, for each channel
+  bool has_residual = false;
+  float least = -std::numeric_limits<float>::infinity();
+  float most = std::numeric_limits<float>::infinity();
+  Function activation = Function::Identity;  // only without those bounds
+};
+
+/// Operands: out, in, weight, and those that it has of a bias, a scale, a shift and a residual. All
+/// are contiguous, and the residual may be out itself. simd/convolution.h explains the band.
 struct Convolution {
+  enum class Method : uint8_t {
+    Patches,
+    Pointwise,  // the image is already the matrix of patches, so there is no band
+    Winograd,   // its windows are those of the tiles: 4 by 4, with a stride of 2
+    Depthwise,  // one input channel in each group, and one band and one block for the image
+  };
+  static constexpr int64_t kStrip = 12;          // output channels that are computed together
+  static constexpr int64_t kWinogradDepth = 64;  // input channels whose weights are transformed
+  Method method = Method::Patches;
   int64_t images = 1;
   int64_t groups = 1;
   int64_t in_channels = 1;  // per group, as is the next
@@ -193,18 +213,13 @@ struct Convolution {
   Window height;
   Window width;
   bool has_bias = false;
-  int64_t block_places = 0;  // a block of the result has this many window positions
-  int64_t block_channels = 0;
-  int64_t band_height = 0;    // the rows of the padded image that a block reads
-  std::vector<int64_t> taps;  // each weight's offset in that band
-};
-
-/// A convolution with one input channel in each group. Its band is the whole padded image, and with
-/// a stride its taps are offsets in the phases, which simd/depthwise.h explains.
-struct Depthwise {
-  Convolution convolution;
-  int64_t phase_height = 0;
+  Epilogue epilogue;
+  int64_t block_places = 0;    // a block of the result has this many window positions
+  int64_t whole_blocks = 0;    // threads share those after these, so that they finish together,
+  int64_t block_channels = 0;  // and take this many of their channels at a time
+  int64_t band_height = 0;     // the rows of the padded image that a block reads
   int64_t phase_width = 0;
+  std::vector<int64_t> taps;  // each weight's offset in one channel of the band
 };
 
 /// One direction of one layer. Operands: out, the last hidden state, the last cell state, the input
@@ -228,6 +243,6 @@ struct Pool {
 };
 
 using Kernel = std::variant<Elementwise, StridedCopy, Gather, Gemm, Pack, Normalise, Reduce,
-                            Attention, Convolution, Depthwise, Pool, Lstm>;
+                            Attention, Convolution, Pool, Lstm>;
 
 }  // namespace willrun::runtime

@@ -27,19 +27,7 @@ int64_t scratch(const Attention& attention) {
          std::max(scratch(attention.scores), scratch(attention.output));
 }
 
-int64_t scratch(const Convolution& convolution) {
-  return (std::ssize(convolution.taps) * kPanel) +
-         (convolution.in_channels * convolution.band_height * padded(convolution.width)) +
-         (2 * kPanel);
-}
-
-int64_t scratch(const Depthwise& work) {
-  const Window& height = work.convolution.height;
-  const Window& width = work.convolution.width;
-  const int64_t phase = work.phase_height * work.phase_width;
-  const int64_t image = (padded(height) + height.stride) * (padded(width) + width.stride);
-  return image + (((height.stride * width.stride) + 1) * phase) + (3 * kSlack);
-}
+int64_t scratch(const Convolution& convolution) { return scratch_of(convolution).end; }
 
 int64_t scratch(const Lstm& lstm) {
   return round_up(lstm.gates.rows * lstm.gates.columns, kMostLanes) + scratch(lstm.gates);

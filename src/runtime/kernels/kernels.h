@@ -46,7 +46,37 @@ static constexpr int64_t round_up(int64_t number, int64_t unit) {
   return divide_up(number, unit) * unit;
 }
 
-/// The floats after each part of a depthwise convolution's scratch, for whole vectors to run into.
-inline constexpr int64_t kSlack = 8 * kMostLanes;
+static constexpr int64_t band_pitch(const Convolution& work) {
+  return work.width.stride * work.phase_width;
+}
+
+/// Where the parts of a convolution's scratch begin. Its panels come first.
+struct ConvolutionScratch {
+  int64_t weights;  // Winograd's
+  int64_t sums;
+  int64_t margin;  // the padding to the left of the band's first row
+  int64_t band;
+  int64_t end;
+};
+
+static constexpr ConvolutionScratch scratch_of(const Convolution& work) {
+  constexpr int64_t kSlack = 8 * kMostLanes;  // for whole vectors to run into
+  const int64_t places = round_up(work.block_places, kPanel);
+  int64_t panels = work.in_channels * work.height.size * work.width.size * places;
+  int64_t weights = 0;
+  int64_t sums = Convolution::kStrip * places;
+  if (work.method == Convolution::Method::Winograd) {
+    panels += 16 * places;
+    weights = 16 * Convolution::kStrip * Convolution::kWinogradDepth;
+    sums = (16 * (sums + kMostLanes)) + (4 * places);
+  } else if (work.method == Convolution::Method::Depthwise) {
+    panels = 0;
+    sums = places + (work.height.out < 4 ? 0 : 3 * work.width.out);
+  }
+  const int64_t margin = round_up(panels + weights + sums + kSlack, kMostLanes);
+  const int64_t band = margin + round_up(work.width.padding + 1, kMostLanes);
+  return {panels, panels + weights, margin, band,
+          band + (work.in_channels * work.band_height * band_pitch(work)) + kSlack};
+}
 
 }  // namespace willrun::runtime

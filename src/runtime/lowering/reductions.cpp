@@ -65,7 +65,6 @@ void norm(LoweringContext& context, Normalise::Kind kind) {
 /// `axes` is the argument that lists them. None, or an empty list, means all.
 void reduce(LoweringContext& context, Reduce::Kind kind, size_t axes) {
   const Value in = context.value(context.floats(0));
-  context.require_faster(Family::Serial, in.count());
   const Dims named = context.is<Dims>(axes) ? context.get<Dims>(axes) : Dims{};
   require(!context.is<int64_t>(axes));
   std::vector<bool> is_reduced(in.rank(), named.empty());
@@ -81,6 +80,9 @@ void reduce(LoweringContext& context, Reduce::Kind kind, size_t axes) {
   const Axis columns = take_innermost(outer);
   require(reduced.strides[1] == 1 || columns.size == 1 ||
           (columns.strides[0] == 1 && columns.strides[1] == 1));
+  // Threads share contiguous rows, as they do a norm's.
+  const bool has_rows = reduced.strides[1] == 1 && in.count() >= 16 * reduced.size;
+  context.require_faster(has_rows ? Family::Elementwise : Family::Serial, in.count());
   context.emit(Reduce{kind, std::move(outer), columns, reduced}, context.result(),
                {context.floats(0)}, in.count());
 }

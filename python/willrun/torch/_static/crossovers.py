@@ -34,8 +34,13 @@ _HANDICAP = 1.15
 
 
 def _convolution(inward: int, outward: int, side: int, window: int, groups: int = 1) -> Probe:
-    function = functools.partial(F.conv2d, padding=window // 2, groups=groups)
-    return function, [(1, inward, side, side), (outward, inward // groups, window, window)]
+    def function(x: torch.Tensor, weight: torch.Tensor, each: torch.Tensor) -> torch.Tensor:
+        """With what usually follows it, which ours do in the same pass."""
+        y = F.conv2d(x, weight, padding=window // 2, groups=groups)
+        return F.batch_norm(y, each, each, each, each, eps=1).relu_()
+
+    weights = (outward, inward // groups, window, window)
+    return function, [(1, inward, side, side), weights, (outward,)]
 
 
 def _lstm(x: torch.Tensor, state: torch.Tensor, *weights: torch.Tensor) -> Any:
@@ -56,7 +61,7 @@ PROBES: dict[str, list[Probe]] = {
         (F.scaled_dot_product_attention, [(2, 12, 64, 32)] * 3),
         (F.scaled_dot_product_attention, [(1, 4, 256, 64)] * 3),
     ],
-    "convolution": [_convolution(32, 64, 56, 3), _convolution(192, 192, 14, 3)],
+    "convolution": [_convolution(24, 64, 56, 3), _convolution(192, 192, 14, 3)],
     "pointwise": [_convolution(24, 96, 56, 1), _convolution(480, 112, 14, 1)],
     "grouped": [_convolution(128, 128, 28, 3, 32)],
     "depthwise": [_convolution(72, 72, 56, 3, 72), _convolution(480, 480, 14, 5, 480)],

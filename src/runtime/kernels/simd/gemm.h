@@ -93,7 +93,7 @@ struct Tiles {
 };
 
 template <int64_t Rows, int64_t Wide>
-WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
+WILLRUN_INLINE Vectors<Rows * Wide> tile_sums(const Tiles& tiles, int64_t first_row) {
   Vectors<Rows * Wide> sums;
   WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
     WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) sums[(r * Wide) + v] = Vector(0.F);
@@ -119,6 +119,12 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
       }
     }
   }
+  return sums;
+}
+
+template <int64_t Rows, int64_t Wide>
+WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
+  Vectors<Rows * Wide> sums = tile_sums<Rows, Wide>(tiles, first_row);
   WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
     WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) {
       const int64_t count = tiles.columns - (v * kLanes);

@@ -94,11 +94,13 @@ void reduce(const Reduce& work, KernelArgs args, float start, const Term& term,
       return total / Vector(static_cast<float>(work.reduced.size));
     return work.kind == Reduce::Kind::Norm ? xsimd::sqrt(total) : total;
   };
+  Claims claims(args, divide_up(kGrain, work.reduced.size));
   for_each_iteration(work.outer, [&](const Offsets& at) {
     float* out = args.floats(0) + at[0];
     const float* in = args.floats(1) + at[1];
     if (work.reduced.strides[1] == 1) {
       for (int64_t i = 0; i < work.columns.size; ++i) {
+        if (!claims.take()) continue;
         const float* row = in + (i * work.columns.strides[1]);
         out[i * work.columns.strides[0]] =
             first_of(finish(reduce_row(row, work.reduced.size, start, term, combine)));
