@@ -8,7 +8,11 @@ from statistics import geometric_mean
 BLOCK_SECONDS = 0.002
 
 
-def microseconds(calls: Mapping[str, Callable[[], object]], rounds: int = 100) -> dict[str, float]:
+def microseconds(
+    calls: Mapping[str, Callable[[], object]],
+    rounds: int = 100,
+    block_seconds: float = BLOCK_SECONDS,
+) -> dict[str, float]:
     """The 10th percentile of short blocks, in which they take turns."""
 
     def block(call: Callable[[], object], count: int) -> float:
@@ -20,7 +24,7 @@ def microseconds(calls: Mapping[str, Callable[[], object]], rounds: int = 100) -
     counts = {}
     for name, call in calls.items():
         block(call, 4)
-        counts[name] = max(1, int(BLOCK_SECONDS / block(call, 3)))
+        counts[name] = max(1, int(block_seconds / block(call, 3)))
     samples: dict[str, list[float]] = {name: [] for name in calls}
     chance = random.Random(0)
     for _ in range(rounds):
