@@ -15,20 +15,20 @@ WILLRUN_INLINE Vector polynomial(Vector x, float highest, Rest... rest) {
   return sum;
 }
 
-using Bits = int32_t __attribute__((vector_size(sizeof(Vector))));
+using Integers = int32_t __attribute__((vector_size(sizeof(Vector))));
 
 /// e to the x is the result times 2 to the `exponent`.
-WILLRUN_INLINE Vector reduced_exponential(Vector x, Bits& exponent) {
+WILLRUN_INLINE Vector reduced_exponential(Vector x, Integers& exponent) {
   const Vector rounder(12582912.F);  // adding it leaves the nearest integer in the low bits
   const Vector shifted = xsimd::fma(x, Vector(std::numbers::log2e_v<float>), rounder);
   const Vector n = shifted - rounder;
-  exponent = std::bit_cast<Bits>(shifted) - std::bit_cast<Bits>(rounder);
+  exponent = std::bit_cast<Integers>(shifted) - std::bit_cast<Integers>(rounder);
   // ln 2 in two parts, of which the first is short enough to multiply exactly.
   const Vector r = xsimd::fma(n, Vector(2.12194440e-4F), xsimd::fma(n, Vector(-355.F / 512), x));
   return polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
 }
 
-WILLRUN_INLINE Vector two_to(Bits exponent) {
+WILLRUN_INLINE Vector two_to(Integers exponent) {
   return std::bit_cast<Vector>((exponent + 127) << 23);
 }
 
@@ -37,7 +37,7 @@ WILLRUN_INLINE Vector exponential(Vector x) {
   // Masked scores are common, and working them down to 0 through the denormals is slow.
   const auto vanishes = x < Vector(-104.F);
   x = xsimd::select(vanishes, Vector(0.F), xsimd::select(x > Vector(89.F), Vector(89.F), x));
-  Bits exponent{};
+  Integers exponent{};
   const Vector power = reduced_exponential(x, exponent);
   // 2 to the exponent may itself be no float, so it comes as two factors.
   const Vector result = power * two_to(exponent >> 1) * two_to(exponent - (exponent >> 1));
@@ -61,7 +61,7 @@ WILLRUN_INLINE Vector rough_erf(Vector x) {
       polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -.284496736F, .254829592F);
   // Past this it is 1 anyway, and the exponential would be denormal.
   const Vector square = xsimd::min(x * x, Vector(30.F));
-  Bits exponent{};
+  Integers exponent{};
   const Vector power = reduced_exponential(-square, exponent);
   return xsimd::copysign(Vector(1.F) - (sum * t * two_to(exponent) * power), x);
 }
