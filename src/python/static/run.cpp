@@ -52,26 +52,23 @@ Run::~Run() {
   if (restores_gradients_) Py_XDECREF(PyObject_CallOneArg(torch_.set_grad_enabled.ptr(), Py_True));
 }
 
-bool Run::read_as_planned(nb::handle tensor, size_t buffer, Layout& layout) const {
-  return torch_.read(tensor, layout) && layout.dtype == trace_.buffers[buffer].dtype_code &&
-         std::ranges::equal(layout.sizes,
-                            plan_.graph.values[plan_.graph.buffers[buffer].whole].sizes);
-}
-
-bool Run::has_planned_strides(const Layout& layout, size_t buffer) const {
+Run::Fit Run::read(nb::handle tensor, size_t buffer, Layout& layout) const {
   const runtime::Value& whole = plan_.graph.values[plan_.graph.buffers[buffer].whole];
+  if (!torch_.read(tensor, layout) || layout.dtype != trace_.buffers[buffer].dtype_code ||
+      layout.sizes.size() != whole.rank())
+    return Fit::None;
+  Fit fit = Fit::Whole;
   for (size_t i = 0; i < whole.rank(); ++i) {
-    if (layout.strides[i] != whole.strides[i] && whole.sizes[i] > 1) return false;
+    if (layout.sizes[i] != whole.sizes[i]) return Fit::None;
+    if (layout.strides[i] != whole.strides[i] && whole.sizes[i] > 1) fit = Fit::Shape;
   }
-  return true;
+  return fit;
 }
 
 bool Run::find_weights() {
   for (const size_t buffer : trace_.weights) {
     Layout layout;
-    if (!read_as_planned(trace_.buffers[buffer].tensor, buffer, layout) ||
-        !has_planned_strides(layout, buffer))
-      return false;
+    if (read(trace_.buffers[buffer].tensor, buffer, layout) != Fit::Whole) return false;
     if (layout.data == frame_.bases[buffer]) continue;
     release(buffer);
     frame_.bases[buffer] = layout.data;
@@ -177,13 +174,13 @@ PyObject* Run::tensor(size_t value) {
 bool Run::accept_tensor(nb::handle result, size_t value) {
   const size_t buffer = plan_.graph.values[value].buffer;
   Layout layout;
-  if (!read_as_planned(result, buffer, layout)) return false;
-  if (has_planned_strides(layout, buffer)) {
+  const Fit fit = read(result, buffer, layout);
+  if (fit == Fit::Whole) {
     frame_.bases[buffer] = layout.data;
     keep_for_this_run(value, nb::borrow(result));
     return true;
   }
-  if (can_be_undone_) return false;
+  if (fit == Fit::None || can_be_undone_) return false;
   // ATen chose another layout for this shape, and it is too late to leave the call to the model.
   frame_.bases[buffer] = allocate(buffer);
   frame_.tensors[value].attr("copy_")(result);

@@ -37,9 +37,9 @@ class Run final : runtime::Host {
   PyObject* tensor(size_t value);
   nb::handle whole_tensor(size_t buffer);
   nb::object view_of(size_t value);
-  /// Whether it has that buffer's dtype and shape.
-  [[nodiscard]] bool read_as_planned(nb::handle tensor, size_t buffer, Layout& layout) const;
-  [[nodiscard]] bool has_planned_strides(const Layout& layout, size_t buffer) const;
+  /// How much of a tensor's layout is the one that was planned for that buffer.
+  enum class Fit : uint8_t { None, Shape, Whole };
+  Fit read(nb::handle tensor, size_t buffer, Layout& layout) const;
   bool accept(nb::handle result, const Slot& expected);
   bool accept_tensor(nb::handle result, size_t value);
   nb::object output(size_t index);

@@ -85,7 +85,7 @@ struct Blocks {
 
 /// Applies a formula to each element. Only the first `Arity` inputs are loaded.
 template <int Arity, typename Formula>
-[[gnu::noinline]] void apply(const Blocks& given, const Formula& formula) {
+[[gnu::noinline, gnu::flatten]] void apply(const Blocks& given, const Formula& formula) {
   const Blocks blocks = given;
   for (int64_t row = 0; row < blocks.rows; ++row) {
     for_each_vector(blocks.columns, [&](int64_t i, auto part) __attribute__((always_inline)) {
