@@ -109,7 +109,7 @@ def test_a_dropped_plan_lets_go_of_its_function_argument():
 def test_shapes_that_never_come_again_are_not_traced():
     fast = static(lambda x: -x[: len(x)])
     assert [fast(torch.ones(size)).sum() for size in range(2000)] == list(range(0, -2000, -1))
-    assert fast.plan_count == fast.counters.traces == 9  # the last in case it would serve them all
+    assert fast.plan_count == fast.counters.traces == 8
 
 
 class Configured(nn.Module):

@@ -65,7 +65,7 @@ CHECKED = """
     cat stack gather index_select __getitem__ index_add scatter_add topk repeat_interleave
     view reshape flatten unflatten expand permute transpose movedim squeeze unsqueeze contiguous
     select slice narrow split split_with_sizes chunk unsafe_chunk unbind diagonal unfold
-    sum_to_size broadcast_tensors
+    sum_to_size broadcast_tensors fft.rfft fft.irfft stft
 """.split()  # noqa: SIM905
 
 

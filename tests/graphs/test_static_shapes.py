@@ -1,11 +1,14 @@
 """One trace serves many shapes, and never one for which the model would do something else."""
 
+import contextvars
 import dataclasses
 import functools
+import math
 import random
 import threading
 import warnings
 
+import einops
 import pytest
 import torch
 import torch.nn.functional as F
@@ -115,6 +118,9 @@ def halved(size):
         lambda x: [x] * x.shape[0],
         lambda x: (x.shape, x.stride(), x.shape[0] // -2, slice(x.shape[0]), x.shape[0] / 2),
         lambda x: {x.shape[0]: x, "count": x.numel()},
+        lambda x: (torch.numel(x), divmod(x.size(0), 4), divmod(50, x.size(0) + 1)),
+        lambda x: x * (x.size(0) / 4) + (1 - x.size(0) / 2) * round(x.size(0) / 3) + 1,
+        lambda x: x + math.ceil(x.size(0) / -4) if x.size(0) / 2 > 4 else x - int(x.size(0) / 2),
         lambda x: x[:8] + 1,
         lambda x: x[4] + x[-5],
         lambda x: x[x.shape[0] - 2],
@@ -134,6 +140,56 @@ def halved(size):
 @pytest.mark.parametrize("exact", [True, False])
 def test_whatever_the_model_does_with_a_size(model, exact):
     check(model, rows, exact=exact)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: F.pad(x, (0, 0, 0, math.ceil(x.shape[0] / 4) * 4 - x.shape[0])),
+        lambda x: einops.rearrange(x, "n (a b) -> (b n) a", a=3) + 1,
+        lambda x: torch.fft.irfft(torch.fft.rfft(x, dim=0), x.shape[0], 0),
+        lambda x: torch.stft(x.flatten(), 4, 2, window=torch.ones(4), return_complex=True),
+        lambda x: F.pad(x.mT, (2, 1), mode="circular").repeat_interleave(x.shape[0], 0),
+        lambda x: (x + 1).transpose_(0, 1),
+        lambda x: x.t()[:, None].clone(),
+    ],
+)
+def test_common_idioms_leave_a_size_symbolic(model):
+    model(*rows(3))  # einops sets itself up
+    fast = check(model, rows, (5, 9, 6, 33, 17))
+    assert (fast.counters.misses, fast.shape_limits) == (1, [])
+
+
+def test_a_custom_operator_is_never_run_again_for_a_wrong_guess():
+    calls = []
+
+    @torch.library.custom_op("willrun_shapes::tail", mutates_args=())
+    def tail(x: torch.Tensor) -> torch.Tensor:
+        calls.append(len(x))
+        return x[-16:] + 1
+
+    fast, sizes = static(lambda x: tail(x) * 2), [12, 13, 20, 12, 21]
+    assert [len(fast(torch.ones(size))) for size in sizes] == [12, 13, 16, 12, 16]
+    assert calls == sizes
+
+
+def test_a_size_reaches_a_context_variable():
+    length = contextvars.ContextVar("length")
+
+    def model(x):
+        length.set(x.shape[0])
+        return x + 1
+
+    warnings.filterwarnings("ignore", ".*calls this model eagerly")
+    fast = static(model)
+    for size in (12, 12, 12, 13, 14):
+        fast(torch.ones(size))
+        assert (type(length.get()), length.get()) == (int, size)
+
+
+def test_a_run_of_special_cases_does_not_stop_the_general_one_from_being_found():
+    fast = check(lambda x: x * sum(x.shape[0] > each for each in range(2, 7)), rows, range(2, 40))
+    assert fast.counters.misses == 6
 
 
 def test_an_inputs_layout_is_part_of_its_shape():
@@ -299,7 +355,8 @@ def test_a_wrong_guess_is_soon_given_up():
     sizes = random.Random(0).sample(range(3, 500), 300)
     assert [len(fast(torch.ones(size))) + 1 for size in sizes] == sizes
     assert fast.counters.derived < 70
-    assert fast.counters.traces <= 8
+    assert fast.counters.traces <= 9
+    assert fast.shape_limits == ["a result of diff has a shape that cannot be foreseen"]
 
 
 def test_memory_does_not_grow_with_the_shapes_seen(run_program):

@@ -34,7 +34,8 @@ constexpr int64_t kMostCallsAfterFailing = 4096;
 constexpr int64_t kChangesBeforeWarning = 12;
 constexpr size_t kMostPlans = 64;
 constexpr size_t kMostGenerics = 32;
-constexpr int kMostBarren = 4;
+constexpr int kMostBarren = 8;
+constexpr int64_t kMostRefunds = 24;
 // Of more than kImmediateTraces plans. The second counts those that can be derived again.
 constexpr int64_t kMostKeptBytes = int64_t{256} << 20;
 constexpr int64_t kMostDerivableBytes = int64_t{32} << 20;
@@ -137,14 +138,14 @@ bool Runner::is_worth_planning(const Entry& entry) const {
     return calls % kMostCallsAfterFailing == 0 ||
            (calls >= kFewestCallsAfterFailing && std::has_single_bit(static_cast<uint64_t>(calls)));
   }
-  if (traces_ < kImmediateTraces) return true;
+  if (traces_ < kImmediateTraces + refunds_) return true;
   if (hits_ + misses_ < next_trace_) return false;
   // A model that keeps changing is traced ever more rarely, and so is one whose traces are barren.
   const int64_t patience = std::clamp<int64_t>(changes_ - 1, 1, kCallsWhenFull);
   const Family& family = *entry.family;
   return entry.unserved_calls >=
              (plans_ < kMostPlans ? kCallsBeforePlanning : kCallsWhenFull) * patience ||
-         (family.barren < 2 * kMostBarren &&
+         (family.barren < kMostBarren &&
           family.unserved_calls >= (kCallsBeforePlanning << (2 * family.barren)) * patience);
 }
 
@@ -156,15 +157,25 @@ void Runner::drop_plans(Entry& entry) {
   entry.misses = 0;
 }
 
+void Runner::note_served(Source& source) {
+  Family& family = *source.family;
+  if (family.misses > 0 && family.misses < kMostMisses) --family.misses;
+  if (std::exchange(source.has_served, true)) return;
+  family.barren = 0;
+  // A trace that serves many shapes has paid for another, unless the model keeps changing.
+  if (changes_ <= 1) refunds_ = std::min(refunds_ + 1, kMostRefunds);
+}
+
 void Runner::note_miss(nb::handle self, Entry& entry) {
   Family& family = *entry.family;
   ++entry.unserved_calls;
   ++family.unserved_calls;
   if (std::ranges::any_of(entry.programs, &GuardedProgram::is_derived) &&
       ++family.misses == kMostMisses) {
-    family = {.barren = 2 * kMostBarren};
+    family.barren = kMostBarren;
     const auto alive = generics_;  // until the list is whole again
     std::erase_if(generics_, [&](const auto& each) { return each->family == entry.family; });
+    self.attr("_note_wrong_guesses")();
   }
   if (entry.programs.empty() || ++entry.misses < kMostMisses) return;
   std::vector<int64_t> tried = entry.tried;
@@ -180,11 +191,9 @@ nb::object Runner::plan(nb::handle self, Entry& entry, const Arguments& argument
   const int64_t number = ++traces_;
   next_trace_ = hits_ + misses_ + kCallsBetweenTraces;
   Family& family = *entry.family;
-  // After several barren traces, only those that many different shapes have asked for are generic.
-  const bool is_generic = family.barren < kMostBarren ||
-                          (family.barren < 2 * kMostBarren &&
-                           family.unserved_calls >= kCallsBeforePlanning << (2 * family.barren));
-  if (is_generic) family = {.barren = family.barren + 1, .misses = family.misses};
+  const bool is_generic = family.misses < kMostMisses;
+  family.unserved_calls = 0;
+  ++family.barren;
   const nb::object planned =
       self.attr("_plan")(positional, or_none(keywords), as_list(arguments.tensors),
                          as_list(arguments.containers), as_list(arguments.identities),
@@ -298,10 +307,7 @@ Program::Outcome Runner::run(nb::handle self, Entry& entry, Workspace& workspace
     if (outcome == Program::Outcome::Stale) forget_stale_plans(self);
     if (i > 0 && i < entry.programs.size()) std::swap(entry.programs[0], entry.programs[i]);
     if (entry.misses > 0) --entry.misses;
-    if (Family& family = *entry.family; guarded.is_derived) {
-      if (!std::exchange(guarded.source->has_served, true)) family.barren = 0;
-      family.misses = std::max(family.misses - 1, 0);
-    }
+    if (guarded.is_derived) note_served(*guarded.source);
     return outcome;
   }
   return Program::Outcome::Deviated;

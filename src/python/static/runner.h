@@ -85,6 +85,7 @@ class Runner {
   void resize_arena(Workspace& workspace, int64_t bytes);
   void forget_stale_plans(nb::handle self);
   void keep_within_limits(const Entry& spared);
+  void note_served(Source& source);
   void note_miss(nb::handle self, Entry& entry);
   void drop_plans(Entry& entry);
 
@@ -98,6 +99,7 @@ class Runner {
   size_t plans_ = 0;
   int64_t clock_ = 0;
   int64_t traces_ = 0;
+  int64_t refunds_ = 0;  // traces that do not count against the immediate ones
   int64_t derived_ = 0;
   std::chrono::duration<double> deriving_{};
   int64_t hits_ = 0;

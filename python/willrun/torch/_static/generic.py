@@ -27,9 +27,11 @@ from willrun.torch._static.operators import COMPOSITE, Operator, operator_for
 from willrun.torch._static.recorder import Abandoned
 from willrun.torch._static.results import CallCopier, flatten_result
 from willrun.torch._static.sizes import (
+    SYMBOLIC_TYPES,
     Int,
-    Size,
     SizeProgram,
+    SymbolicSize,
+    as_a_number,
     fix,
     from_aten,
     hint_of,
@@ -73,10 +75,11 @@ class Generaliser(calls.Mode):
     def __init__(self, trace: Trace, exact: bool, state: State) -> None:
         super().__init__()
         self.program = SizeProgram()
+        self.guessed: set[str] = set()  # operators
         self._trace = trace
         self._exact = exact
         self._state = state
-        self._inputs: list[Size] = []
+        self._inputs: list[SymbolicSize] = []
         self._held = {
             id(each.tensor): trace.values[each.whole]
             for each in trace.buffers
@@ -86,12 +89,19 @@ class Generaliser(calls.Mode):
         self._buffers = list(trace.buffers)
         self._nodes: list[Node] = []
         self._holes: list[tuple[int, int, int, int]] = []
+        self._may_be_repeated = True  # each operator so far
         self._failure: str | None = None
 
     def run(
         self, copier: CallCopier, inputs: list[torch.Tensor], integers: list[int]
     ) -> GenericTrace | None:
         """Nothing if every size turns out to be fixed."""
+        # Whatever it does to a context variable is dropped with the copy.
+        return contextvars.copy_context().run(self._run, copier, inputs, integers)
+
+    def _run(
+        self, copier: CallCopier, inputs: list[torch.Tensor], integers: list[int]
+    ) -> GenericTrace | None:
         try:
             given = {id(each): self._input(index, each) for index, each in enumerate(inputs)}
             numbers = self._integers(integers)
@@ -103,7 +113,7 @@ class Generaliser(calls.Mode):
             guards = guard_containers(containers)
             gradients = torch.set_grad_enabled(torch.is_grad_enabled())
             with gradients, _private.AutoDispatchBelowAutograd(), self.active():
-                result = contextvars.copy_context().run(call.function, *call.args, **call.kwargs)
+                result = call()
             changed = [
                 each
                 for each, guard in zip(containers, guards, strict=True)
@@ -124,9 +134,9 @@ class Generaliser(calls.Mode):
         if self._state.can_be_restored():
             self._state.restore()
         else:  # a small int that the model stores again is the same object, but a size is not
-            self._state.replace(Size, hint_of)
+            self._state.replace(SYMBOLIC_TYPES, lambda each: hint_of(as_a_number(each)))
 
-    def _new_input(self, hint: int) -> Size:
+    def _new_input(self, hint: int) -> SymbolicSize:
         self._inputs.append(self.program.input(len(self._inputs), hint))
         return self._inputs[-1]
 
@@ -157,7 +167,7 @@ class Generaliser(calls.Mode):
         recorded = iter(self._trace.outputs)
         outputs = []
         for leaf in leaves:
-            if type(leaf) is Size:
+            if type(leaf) is SymbolicSize:
                 outputs.append(Output(self.program.place_of(leaf), is_number=True))
             else:
                 outputs.append(next(recorded))
@@ -229,7 +239,8 @@ class Generaliser(calls.Mode):
             return function(*call.args, **call.kwargs)
 
     def _reshape_in_place(self, operator: Operator, tensor: torch.Tensor, *rest: Any) -> Any:
-        rule = views.RULES.get(operator.name.replace(operator.base, operator.base[:-1], 1))
+        name = operator.name.replace(operator.base, operator.base[:-1], 1)
+        rule = views.RULES.get(name) or views.RULES.get(f"{name}.int")
         if not rule or type(tensor) is not StandIn:
             raise Unplannable(f"it calls {operator.name}, which changes a tensor's shape in place")
         with in_the_mode_of(tensor), _private.DisableTorchDispatch():
@@ -257,7 +268,7 @@ class Generaliser(calls.Mode):
         for each in sizes:
             fix(each)
 
-    def _sizes_in(self, arguments: list[Any]) -> Iterator[Size]:
+    def _sizes_in(self, arguments: list[Any]) -> Iterator[SymbolicSize]:
         """The symbolic ones."""
         yield from _numbers_in(arguments)
         for each in map(self._value_of, tensors_in(arguments)):
@@ -270,6 +281,7 @@ class Generaliser(calls.Mode):
         if not all(map(_is_same_argument, arguments, node.arguments)):
             raise Unplannable(_OTHER_PATH)
         recorded = [self._trace.values[each] for each in node.results]
+        self._may_be_repeated &= not operator.is_foreign
         results: list[Value] | None = recorded
         if any(self._sizes_in(arguments)):
             results = self._by_rule(operator, arguments, recorded)
@@ -299,7 +311,7 @@ class Generaliser(calls.Mode):
             if not recorded:
                 views.require(list(found[0]) == list(arguments[0].shape))
             each_result = found * len(recorded) if len(found) == 1 else found
-            return [dense_like(*each) for each in zip(recorded, each_result, strict=True)]
+            return self._new_tensors(recorded, each_result, arguments)
         except Unplannable:
             return None
 
@@ -309,19 +321,26 @@ class Generaliser(calls.Mode):
         """ATen checks the arguments, and the executor checks the result."""
         given = [each.shape for each in tensors_in(arguments)]
         try:
-            views.require(not operator.outs and (node.can_be_undone or not recorded))
-            results = [
-                dense_like(each, shapes.guess(each.sizes, given, _numbers_in(arguments)))
-                for each in recorded
-            ]
+            may_be_wrong = node.can_be_undone and self._may_be_repeated
+            views.require(not operator.outs and (may_be_wrong or not recorded))
+            numbers = _numbers_in(arguments)
+            guesses = [shapes.guess(each.sizes, given, numbers) for each in recorded]
+            results = self._new_tensors(recorded, guesses, arguments)
         except Unplannable:
             self._fix_all(operator, arguments)
             return recorded, node
+        self.guessed |= {operator.name} if recorded else set()
         if operator.is_composite and recorded:  # for other shapes it may return its argument
             for value in (*node.reads, *node.results):
                 index = self._trace.values[value].buffer
                 self._buffers[index] = dataclasses.replace(self._buffers[index], is_exposed=True)
         return results, dataclasses.replace(node, out_call=None, is_unchecked=True)
+
+    def _new_tensors(
+        self, recorded: list[Value], found: list[shapes.Shape], arguments: list[Any]
+    ) -> list[Value]:
+        strides = [step for each in tensors_in(arguments) for step in each.stride()]
+        return [dense_like(*each, strides) for each in zip(recorded, found, strict=True)]
 
     def _with_numbers(
         self, operator: Operator, node: Node, call: Call, arguments: list[Any]
@@ -372,7 +391,7 @@ def _map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     )
 
 
-def _numbers_in(arguments: list[Any]) -> list[Size]:
+def _numbers_in(arguments: list[Any]) -> list[SymbolicSize]:
     items = (item for each in arguments for item in (each if type(each) is list else [each]))
     return list(filter(is_symbolic, items))
 

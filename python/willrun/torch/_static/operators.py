@@ -27,6 +27,16 @@ _STATIC_SHAPED = {
     "cross_entropy_loss",
     "take_along_dim",
 }
+_PYTORCHS_OWN = (
+    "aten",
+    "prims",
+    "quantized",
+    "_quantized",
+    "mkl",
+    "mkldnn",
+    "onednn",
+    "torchvision",
+)
 _MASK_DTYPES = (torch.bool, torch.uint8)
 
 
@@ -36,6 +46,7 @@ class Operator:
         namespace, self.base = schema.name.split("::")
         self.overload = overload
         self.is_custom = namespace != "aten"
+        self.is_foreign = namespace not in _PYTORCHS_OWN  # and so may have any effect
         self.name = schema.name if self.is_custom else self.base
         self.name += f".{schema.overload_name}" if schema.overload_name else ""
         self.is_composite = overload.has_kernel_for_dispatch_key(COMPOSITE)

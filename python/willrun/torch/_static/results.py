@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from willrun.torch._static import hooks
-from willrun.torch._static.sizes import Size
+from willrun.torch._static.sizes import SYMBOLIC_TYPES, SymbolicSize, as_a_number
 from willrun.torch._static.tensors import describe
 from willrun.torch._static.trace import Call, Unplannable
 
@@ -57,7 +57,7 @@ def flatten_result(
     is_flat = type(result) is tuple and all(isinstance(each, torch.Tensor) for each in result)
     if not changed and is_flat and len(set(map(id, result))) == len(result):
         return list(result), tuple
-    reader = _Flattener(containers, held, Size)
+    reader = _Flattener(containers, held, SymbolicSize)
     for container in changed:
         reader.fill(container)
     reader.recipe.root = reader.part(result)
@@ -94,12 +94,13 @@ class _Flattener:
         self._objects = {id(each): index for index, each in enumerate(containers)}
 
     def part(self, value: Any) -> Part:
+        value = as_a_number(value) if type(value) in SYMBOLIC_TYPES else value
         cls = type(value)
         if isinstance(value, torch.Tensor) or cls is self._number:
             output = self._outputs.setdefault(id(value), len(self.outputs))
             self.outputs[output : output + 1] = [value]
             return lambda outputs, _objects: outputs[output]
-        if cls is slice and Size in map(type, (value.start, value.stop, value.step)):
+        if cls is slice and any(type(each) in SYMBOLIC_TYPES for each in value.__reduce__()[1]):
             raise Unplannable("it returns a slice of a size")
         kind = hooks.kind_of(cls)
         if id(value) not in self._objects:

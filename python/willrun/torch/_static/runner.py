@@ -22,7 +22,7 @@ from willrun.torch._static.code import package_of
 from willrun.torch._static.generic import Generaliser
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
 from willrun.torch._static.results import CallCopier, flatten_result
-from willrun.torch._static.stand_ins import StandIn
+from willrun.torch._static.stand_ins import StandIn, introduce_to_einops
 from willrun.torch._static.state import State, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
 from willrun.torch._static.trace import Call, Trace, Unplannable
@@ -67,6 +67,7 @@ class Runner(_core.Runner):
         self._options = options
         self._obstacles: Counter[str] = Counter()
         self._shape_limits: dict[str, None] = {}
+        self._guessed: set[str] = set()  # operators
         self._operators: dict[str, dict[str, int]] = {}
         self._planning_seconds = 0.0
         self._can_be_repeated = True  # of every plan so far
@@ -107,6 +108,7 @@ class Runner(_core.Runner):
         try:
             with _hidden_from_dynamo():
                 _check_modes()
+                introduce_to_einops()
                 state = self._state_before([*identities, *map(type, containers)])
                 call, inputs = _detach_held_inputs(
                     state, Call(self._function, args, kwargs or {}), tensors
@@ -241,6 +243,7 @@ class Runner(_core.Runner):
         except Unplannable as obstacle:
             self._shape_limits[str(obstacle)] = None
             return None
+        self._guessed |= generaliser.guessed
         for place in generaliser.program.fixed_at:
             self._shape_limits[f"{place} needs the value of a size"] = None
         return _core.GenericProgram(trace, self._plan_options()) if trace else None
@@ -275,6 +278,11 @@ class Runner(_core.Runner):
 
     def _note_changes(self) -> None:
         self._note("its attributes or the globals that it reads keep changing")
+
+    def _note_wrong_guesses(self) -> None:
+        names = ", ".join(sorted(self._guessed))
+        cause = f"a result of {names} has a shape" if names else "it reads a number from a tensor"
+        self._shape_limits[f"{cause} that cannot be foreseen"] = None
 
     def _note_deviation(self) -> None:
         self._note("its shapes or its branches keep changing with the data")

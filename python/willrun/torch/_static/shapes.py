@@ -168,6 +168,7 @@ def _lstm(x: Tensor, states: list[Tensor], weights: list[Tensor], *rest: Any) ->
 
 
 def _replaced(shape: Shape, axis: int, size: Int) -> Shape:
+    require(bool(shape))
     result = list(shape)
     result[axis] = size
     return result
@@ -188,7 +189,6 @@ def _stack(tensors: list[Tensor], axis: int) -> list[Shape]:
 
 
 def _index_select(x: Tensor, axis: int, indices: Tensor) -> list[Shape]:
-    require(x.dim() > 0)
     return [_replaced(x.shape, axis, indices.numel())]
 
 
@@ -219,6 +219,27 @@ def _pad(x: Tensor, padding: Shape, *_: Any) -> list[Shape]:
     return [shape]
 
 
+def _real_transform(x: Tensor, length: Int, axis: int, *_: Any) -> list[Shape]:
+    return [_replaced(x.shape, axis, (x.shape[axis] if length is None else length) // 2 + 1)]
+
+
+def _inverse_transform(x: Tensor, length: Int, axis: int, *_: Any) -> list[Shape]:
+    return [_replaced(x.shape, axis, 2 * (x.shape[axis] - 1) if length is None else length)]
+
+
+def _stft(x: Tensor, window: int, hop: int | None, *rest: Any) -> list[Shape]:
+    is_one_sided, is_complex = rest[3:5]
+    require(is_complex and not x.is_complex() and x.shape[-1] >= window)
+    frequencies = window if is_one_sided is False else window // 2 + 1
+    return [[*x.shape[:-1], frequencies, (x.shape[-1] - window) // (hop or window // 4) + 1]]
+
+
+def _repeat_each(x: Tensor, times: Int, axis: int | None, *_: Any) -> list[Shape]:
+    return [
+        [x.numel() * times] if axis is None else _replaced(x.shape, axis, x.shape[axis] * times)
+    ]
+
+
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("mm", "bmm", "mv"), _product),
     **dict.fromkeys(("addmm", "baddbmm", "addmv"), _product_and_bias),
@@ -234,29 +255,35 @@ _RULES: dict[str, Rule] = {
         for rank in (1, 2, 3)
     },
     **{f"{kind}_pad{rank}d": _pad for kind in ("reflection", "replication") for rank in (1, 2, 3)},
-    "constant_pad_nd": _pad,
+    **dict.fromkeys(("constant_pad_nd", "_pad_circular"), _pad),
     "arange": lambda end, *_: _arange(0, end),
     "arange.start": lambda start, end, *_: _arange(start, end),
     "arange.start_step": lambda start, end, step, *_: _arange(start, end, step),
     "batch_norm": _batch_norm,
     "cat": _concatenate,
+    "fft_irfft": _inverse_transform,
+    "fft_rfft": _real_transform,
     "gather": lambda _x, _axis, indices, *_: [indices.shape],
     "index.Tensor": _index,
     "index_select": _index_select,
     "lstm.input": _lstm,
     "repeat": _repeat,
+    "repeat_interleave.self_int": _repeat_each,
     "scaled_dot_product_attention": _attention,
     "stack": _stack,
+    "stft": _stft,
 }
 
 
 @functools.cache
 def rule_for(operator: Operator) -> Rule | None:
-    if operator.is_custom or operator.outs:
+    if operator.outs:
         return None
-    if operator.base.removesuffix("_") in _ELEMENTWISE or torch.Tag.pointwise in (
-        operator.overload.tags
-    ):
+    if torch.Tag.pointwise in operator.overload.tags:
+        return _elementwise
+    if operator.is_custom:
+        return None
+    if operator.base.removesuffix("_") in _ELEMENTWISE:
         return _elementwise
     if operator.base in _REDUCTIONS:
         return functools.partial(_reduction, operator.parameters)

@@ -40,20 +40,24 @@ class SizeProgram:
     def __init__(self) -> None:
         self.instructions: dict[Instruction, int] = {}  # each with its place
         self.fixed_at: list[str] = []  # the model's lines that needed a size's very value
-        self._sizes: dict[int, Size] = {}  # by place
+        self._sizes: dict[int, SymbolicSize] = {}  # by place
 
-    def input(self, index: int, hint: int) -> Size:
+    def input(self, index: int, hint: int) -> SymbolicSize:
         return self.size((Opcode.INPUT, index, 0), hint)
 
-    def size(self, instruction: Instruction, hint: int) -> Size:
+    def size(self, instruction: Instruction, hint: int) -> SymbolicSize:
         place = self._add(instruction)
         if place not in self._sizes:
-            self._sizes[place] = Size(self, place, hint)
+            self._sizes[place] = SymbolicSize(self, place, hint)
         return self._sizes[place]
 
     def place_of(self, number: Int) -> int:
         number = simplified(number)
-        return number.place if type(number) is Size else self._add((Opcode.CONSTANT, number, 0))
+        return (
+            number.place
+            if type(number) is SymbolicSize
+            else self._add((Opcode.CONSTANT, number, 0))
+        )
 
     def guard(self, opcode: Opcode, left: Int, right: Int) -> None:
         self._add((opcode, self.place_of(left), self.place_of(right)))
@@ -69,16 +73,16 @@ class SizeProgram:
 
 
 def simplified(number: Any) -> Any:
-    return number.hint if type(number) is Size and number.is_fixed else number
+    return number.hint if type(number) is SymbolicSize and number.is_fixed else number
 
 
 def is_symbolic(number: object) -> bool:
-    return type(number) is Size and not number.is_fixed
+    return type(number) is SymbolicSize and not number.is_fixed
 
 
 def hint_of(number: Any) -> Any:
     """Its value in the traced call, read without a guard."""
-    return number.hint if type(number) is Size else number
+    return number.hint if type(number) is SymbolicSize else number
 
 
 def fix(number: Int) -> int:
@@ -90,12 +94,12 @@ def fix(number: Int) -> int:
 
 def _compute(opcode: Opcode, function: Callable[[int, int], int], left: Int, right: Int) -> Int:
     hint = function(hint_of(left), hint_of(right))
-    program = (left if type(left) is Size else right).program
+    program = (left if type(left) is SymbolicSize else right).program
     return program.size((opcode, program.place_of(left), program.place_of(right)), hint)
 
 
 def _is(number: Int, constant: int) -> bool:
-    return type(number) is not Size and number == constant
+    return type(number) is not SymbolicSize and number == constant
 
 
 def _add(left: Int, right: Int) -> Int:
@@ -125,37 +129,37 @@ def _divide(left: Int, right: Int) -> Int:
 def _equal(left: Int, right: Int) -> bool:
     is_equal: bool = hint_of(left) == hint_of(right)
     if left is not right:
-        size, other = (left, right) if type(left) is Size else (right, left)
+        size, other = (left, right) if type(left) is SymbolicSize else (right, left)
         size.program.guard(Opcode.EQUAL if is_equal else Opcode.NOT_EQUAL, size, other)
-        size.is_fixed = is_equal and type(other) is not Size
+        size.is_fixed = is_equal and type(other) is not SymbolicSize
     return is_equal
 
 
 def _less(left: Int, right: Int) -> bool:
     is_less: bool = hint_of(left) < hint_of(right)
-    program = (left if type(left) is Size else right).program
+    program = (left if type(left) is SymbolicSize else right).program
     program.guard(Opcode.LESS if is_less else Opcode.NOT_LESS, left, right)
     return is_less
 
 
 def _method(
     plain: Callable[[Any, Any], Any], symbolic: Callable[[Int, Int], Any] | None, swaps: bool
-) -> Callable[[Size, Any], Any]:
-    def method(self: Size, other: Any) -> Any:
+) -> Callable[[SymbolicSize, Any], Any]:
+    def method(self: SymbolicSize, other: Any) -> Any:
         if not isinstance(other, (int, float, complex, torch.SymInt)):
             return NotImplemented
         left, right = simplified(self), simplified(from_aten(other))
         function = plain
         if symbolic is None or not isinstance(right, int):
-            left, right = int(left), int(right) if type(right) is Size else right
-        elif Size in (type(left), type(right)):
+            left, right = int(left), int(right) if type(right) is SymbolicSize else right
+        elif SymbolicSize in (type(left), type(right)):
             function = symbolic
         return function(right, left) if swaps else function(left, right)
 
     return method
 
 
-class Size(torch.SymInt):  # type: ignore[misc]
+class SymbolicSize(torch.SymInt):  # type: ignore[misc]
     """Whatever needs its very value, such as `range` or a hash, fixes it."""
 
     def __init__(self, program: SizeProgram, place: int, hint: int) -> None:
@@ -185,7 +189,21 @@ class Size(torch.SymInt):  # type: ignore[misc]
         return float(int(self))
 
     def __hash__(self) -> int:
+        # einops takes this error, which PyTorch's SymInt raises, as a sign to do without its cache.
+        if not self.is_fixed and package_of(sys._getframe(1).f_globals) == "einops":
+            raise TypeError("a symbolic size has no hash")
         return hash(int(self))
+
+    def __truediv__(self, other: Any) -> Any:
+        if self.is_fixed or type(other) is not int or other == 0:
+            return int(self) / other
+        return _Quotient(self, other)
+
+    def __divmod__(self, other: Int) -> tuple[Int, Int]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Int) -> tuple[Int, Int]:
+        return other // self, other % self
 
     def __format__(self, specification: str) -> str:
         return format(int(self), specification)
@@ -211,7 +229,7 @@ class Size(torch.SymInt):  # type: ignore[misc]
         return self if digits is None else round(int(self), digits)
 
 
-Int = Any  # an int or a Size
+Int = Any  # an int or a SymbolicSize
 
 _ARITHMETIC: dict[str, Callable[[Int, Int], Int] | None] = {
     "add": _add,
@@ -231,9 +249,52 @@ _COMPARISONS: dict[str, Callable[[Int, Int], bool]] = {
 }
 for _name, _symbolic in (_ARITHMETIC | _COMPARISONS).items():
     _plain = getattr(operator, f"__{_name}__")
-    setattr(Size, f"__{_name}__", _method(_plain, _symbolic, False))
+    if _name != "truediv":
+        setattr(SymbolicSize, f"__{_name}__", _method(_plain, _symbolic, False))
     if _name in _ARITHMETIC:
-        setattr(Size, f"__r{_name}__", _method(_plain, _symbolic, True))
+        setattr(SymbolicSize, f"__r{_name}__", _method(_plain, _symbolic, True))
+
+
+class _Quotient:
+    """`math.ceil(size / 8)` leaves the size symbolic, as floor does. Other uses fix it."""
+
+    def __init__(self, size: SymbolicSize, divisor: int) -> None:
+        self._size, self._divisor = size, divisor
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return float
+
+    def __float__(self) -> float:
+        return int(self._size) / self._divisor
+
+    def __floor__(self) -> Int:
+        return self._size // self._divisor
+
+    def __ceil__(self) -> Int:
+        return -(-self._size // self._divisor)
+
+
+def _as_a_float(function: Callable[..., Any], swaps: bool = False) -> Callable[..., Any]:
+    def method(self: _Quotient, *others: Any) -> Any:
+        return function(*others, float(self)) if swaps else function(float(self), *others)
+
+    return method
+
+
+for _name in _ARITHMETIC | _COMPARISONS:
+    _plain = getattr(operator, f"__{_name}__")
+    setattr(_Quotient, f"__{_name}__", _as_a_float(_plain))
+    setattr(_Quotient, f"__r{_name}__", _as_a_float(_plain, True))
+for _plain in (int, round, bool, hash, abs, repr, format, operator.neg):
+    setattr(_Quotient, f"__{_plain.__name__}__", _as_a_float(_plain))
+
+SYMBOLIC_TYPES = (SymbolicSize, _Quotient, torch.SymInt, torch.SymBool)
+
+
+def as_a_number(value: Any) -> Any:
+    """One of those as a SymbolicSize, or else as the plain number that it stands for."""
+    return float(value) if type(value) is _Quotient else from_aten(value)
 
 
 def _models_line() -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import torch
 
 from willrun.torch import _private
 from willrun.torch._static.recorder import Abandoned
-from willrun.torch._static.sizes import Int, Size, fix, hint_of, simplified
+from willrun.torch._static.sizes import Int, SymbolicSize, fix, hint_of, simplified
 from willrun.torch._static.trace import Value
 from willrun.torch._static.views import require
 
@@ -42,6 +43,13 @@ class StandIn(torch.Tensor):  # type: ignore[misc]
         return math.prod(self.symbolic_value.sizes)
 
     nelement = numel
+
+
+def introduce_to_einops() -> None:
+    """It would note the new class of tensor itself, which would change the model's state."""
+    backends = getattr(sys.modules.get("einops._backends"), "_type2backend", {})
+    if torch.Tensor in backends:
+        backends.setdefault(StandIn, backends[torch.Tensor])
 
 
 def stand_in(value: Value, dtype: torch.dtype) -> StandIn:
@@ -94,8 +102,11 @@ def _dense_steps(sizes: Sequence[Int], strides: Sequence[int]) -> Iterator[tuple
         step *= max(sizes[axis], 1)
 
 
-def dense_like(recorded: Value, sizes: Sequence[Int]) -> Value:
-    """A new tensor of that shape, with its axes in the order of the recorded one's."""
+def dense_like(recorded: Value, sizes: Sequence[Int], given: Sequence[Int]) -> Value:
+    """A new tensor of that shape, with its axes in the order of the recorded one's.
+
+    An axis of size 1 may have kept one of the `given` strides.
+    """
     require(tuple(map(hint_of, sizes)) == recorded.sizes)
     strides = list(recorded.strides)
     for axis, step in _dense_steps(sizes, recorded.strides):
@@ -103,10 +114,11 @@ def dense_like(recorded: Value, sizes: Sequence[Int]) -> Value:
             strides[axis] = step
         else:
             require(recorded.sizes[axis] == 1 or 0 in recorded.sizes)
+            strides[axis] = next((x for x in given if hint_of(x) == strides[axis]), strides[axis])
     return Value(recorded.buffer, 0, tuple(sizes), tuple(strides))
 
 
-def input_strides(sizes: Sequence[Int], given: Sequence[Size]) -> tuple[Int, ...]:
+def input_strides(sizes: Sequence[Int], given: Sequence[SymbolicSize]) -> tuple[Int, ...]:
     """Other calls must have their axes in the same order, with gaps in the same places."""
     strides: list[Int] = list(given)
     step = 1

@@ -157,18 +157,18 @@ class State:
         """Unlike `is_unchanged`, it holds while a call has set a context variable or a flag."""
         return self._changing.is_unchanged()
 
-    def replace(self, cls: type, replacement: Callable[[Any], object]) -> None:
-        """Replaces each object of that class that a guarded dict, list or cell holds now."""
+    def replace(self, classes: Sequence[type], replacement: Callable[[Any], object]) -> None:
+        """Replaces each object of those classes that a guarded dict, list or cell holds now."""
         holders: list[Any] = [*self._whole, *(holder for holder, _ in self._named.values())]
         for holder in holders:
             if isinstance(holder, types.CellType):
-                if cls in map(type, gc.get_referents(holder)):  # it may be empty
+                if any(type(each) in classes for each in gc.get_referents(holder)):  # or empty
                     holder.cell_contents = replacement(holder.cell_contents)
                 continue
             for key, each in list(
                 holder.items() if isinstance(holder, dict) else enumerate(holder)
             ):
-                if type(each) is cls:
+                if type(each) in classes:
                     holder[key] = replacement(each)
 
     def can_be_restored(self) -> bool:
