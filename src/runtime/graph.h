@@ -63,10 +63,10 @@ struct Node {
   std::vector<Argument> arguments;  // all of the schema's, in its order
   std::vector<size_t> reads;        // indices of values, as are the next two
   std::vector<size_t> writes;       // changed in place
-  std::vector<size_t> results;      // each is the whole of a new buffer
-  bool has_out_call = false;        // its out variant can write into memory that we choose
-  bool is_pure = false;             // deterministic, and without side effects
-  bool is_unchecked = false;        // its arguments may be invalid, which only PyTorch would notice
+  std::vector<size_t> results;  // each is in a new buffer, and is all of it unless it was narrowed
+  bool has_out_call = false;    // its out variant can write into memory that we choose
+  bool is_pure = false;         // deterministic, and without side effects
+  bool is_unchecked = false;    // its arguments may be invalid, which only PyTorch would notice
 };
 
 struct Graph {

@@ -1,11 +1,12 @@
 // The planner turns a recorded graph into steps that can be replayed with almost no decisions left.
-// Every shape is known, so it works in five passes:
+// Every shape is known, so it works in six passes:
 //
-//  1. Lowering gives each node kernels of ours, or leaves it as a call to PyTorch.
-//  2. Fusion joins neighbouring elementwise steps.
-//  3. Blocking divides large kernels, for the cache and for threads.
-//  4. Constant folding moves each step that depends on no input into a prelude, which runs once.
-//  5. Memory planning chooses each buffer's storage.
+//  1. Narrowing leaves out the rows of a result that nothing reads.
+//  2. Lowering gives each node kernels of ours, or leaves it as a call to PyTorch.
+//  3. Fusion joins neighbouring elementwise steps.
+//  4. Blocking divides large kernels, for the cache and for threads.
+//  5. Constant folding moves each step that depends on no input into a prelude, which runs once.
+//  6. Memory planning chooses each buffer's storage.
 //
 // A buffer can lie in the arena only if we choose where it is written, which needs a kernel or an
 // out variant, and if nothing outside the plan sees it. So outputs, and whatever a custom operator
@@ -20,6 +21,7 @@
 #include "runtime/blocking.h"
 #include "runtime/fusion.h"
 #include "runtime/lowering/lowering.h"
+#include "runtime/narrowing.h"
 #include "runtime/threads.h"
 
 namespace willrun::runtime {
@@ -151,6 +153,7 @@ void place_buffers(Plan& plan) {
 }  // namespace
 
 Plan make_plan(Graph graph, const PlanOptions& options) {
+  if (options.kernels != nullptr) narrow_to_needed_rows(graph, options);
   std::vector<Step> steps;
   for (size_t node = 0; node < graph.nodes.size(); ++node)
     append(steps, lower(graph, node, options));

@@ -79,6 +79,49 @@ def test_random_graphs(entry, seeds, exact):
         assert fast.plan_count == 1
 
 
+ROW_STEPS = [
+    lambda a, b, w: F.linear(a, w, w[0]),
+    lambda a, b, w: a @ w,
+    lambda a, b, w: torch.addmm(b.flatten(0, 1), a.flatten(0, 1), w).view(a.shape),
+    lambda a, b, w: F.gelu(a) + b * w[1],
+    lambda a, b, w: a * b[:1] - b[:, :1],
+    lambda a, b, w: F.layer_norm(a + torch.arange(8.0), (8,), w[2]),
+    lambda a, b, w: F.layer_norm(a + torch.arange(8.0), (8, 8)),
+    lambda a, b, w: a.mT + b,
+    lambda a, b, w: a.softmax(1),
+    lambda a, b, w: a.double().tanh().float(),
+    lambda a, b, w: (a + 1).mul_(b),
+]
+PARTS = [
+    lambda y: y[:, 0],
+    lambda y: y[:, -1:],
+    lambda y: y[1, 2, 3:6],
+    lambda y: y[2],
+    lambda y: y[:, ::4],
+    lambda y: y[:, :2],
+    lambda y: y[..., 0],
+    lambda y: y.flatten()[5:11],
+    lambda y: y[:, 0] + y[:, 1],
+]
+
+
+def test_graphs_of_which_only_a_few_rows_are_read():
+    for seed, part in enumerate(PARTS * 33):
+        draw = random.Random(seed)
+        steps = [(draw.choice(ROW_STEPS), draw.randint(0, i)) for i in range(draw.randint(1, 5))]
+
+        def graph(x, weight, steps=steps, part=part):
+            values = [x]
+            for step, other in steps:
+                values.append(step(values[-1], values[other], weight))
+            return part(values[-1]) * 2
+
+        fast = static(graph)
+        for _ in range(2):
+            inputs = torch.randn(4, 8, 8), torch.randn(8, 8) / 3
+            assert_like_eager(fast(*inputs), graph(*inputs), False, tolerance=1e-4)
+
+
 def check_sample(info, sample, exact):
     """Plans on other values than it is then given. False where eager itself is no oracle."""
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))

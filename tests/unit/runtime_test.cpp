@@ -84,6 +84,18 @@ TEST(Plan, AConvolutionTakesInTheBatchNormResidualAndActivationAfterIt) {
   EXPECT_EQ(plan.steps.back().nodes, (std::vector<size_t>{0, 1, 2, 3}));
 }
 
+TEST(Plan, OnlyTheRowsThatAreReadAreComputed) {
+  Graph graph = chain_of("neg", 3);
+  for (Value& value : graph.values) value = {value.buffer, 0, {4, 8, 32}, {256, 32, 1}};
+  graph.values[3] = {3, 0, {4, 32}, {32, 1}};
+  graph.values.push_back({2, 32, {4, 32}, {256, 1}});  // the second row of each matrix
+  graph.nodes[2].arguments = {Tensor{4}};
+  graph.nodes[2].reads = {4};
+  const Plan plan = make_plan(graph, {usable_kernel_tables().back(), 1});
+  ASSERT_EQ(plan.steps.size(), 1U);
+  EXPECT_EQ(plan.steps.front().work, 3 * 4 * 32);
+}
+
 /// Serves a plan that has only kernels and one output.
 struct PlainHost final : Host {
   std::vector<float> output;

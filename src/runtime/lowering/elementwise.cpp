@@ -214,6 +214,11 @@ void batch_norm(LoweringContext& context) {
 
 }  // namespace
 
+bool is_elementwise(std::string_view full_name) {
+  const std::string_view name = full_name.substr(0, full_name.find('.'));
+  return find_first(kRules, [&](const Rule& each) { return each.first == name; }) != nullptr;
+}
+
 void lower_elementwise(LoweringContext& context) {
   const std::string_view name = context.name();
   if (const Rule* rule = find_first(kRules, [&](const Rule& each) { return each.first == name; })) {

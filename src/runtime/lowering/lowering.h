@@ -88,6 +88,9 @@ class LoweringContext {
   std::vector<Step> steps_;
 };
 
+/// Whether each element of its result follows from the same element of its arguments.
+bool is_elementwise(std::string_view full_name);
+
 // Each of these lowers one family of operators, and emits nothing for any other.
 void lower_elementwise(LoweringContext& context);
 void lower_copies(LoweringContext& context);
