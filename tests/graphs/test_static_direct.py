@@ -140,6 +140,26 @@ def test_changes_to_python_state_are_seen(monkeypatch):
         assert fast.plan_count == 1
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda weight: weight.t_(),
+        lambda weight: weight.unsqueeze_(0),
+        lambda weight: setattr(weight, "data", weight[:1]),
+        lambda weight: setattr(weight, "data", weight.view(torch.int32)),
+        lambda weight: setattr(weight, "data", weight + 1),
+        lambda weight: weight.share_memory_().add_(1),
+        lambda weight: torch.utils.swap_tensors(weight, torch.ones(2, 2)),
+    ],
+)
+def test_a_weight_that_changes_in_place_is_read_as_it_now_is(change):
+    weight, x = torch.randn(2, 2), torch.ones(2, 2)
+    fast = static(lambda x: x + weight, (x,))
+    fast(x)
+    change(weight)
+    assert_like_eager(fast(x), x + weight, True)
+
+
 @dataclasses.dataclass(slots=True)
 class Slotted:
     scale: int = 1

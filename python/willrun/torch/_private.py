@@ -114,6 +114,11 @@ def innermost_backend(compiler: Any) -> Any:
     return compiler
 
 
+def address_of(tensor: torch.Tensor) -> int:
+    """Of its TensorImpl."""
+    return int(tensor._cdata)
+
+
 def copy_source(original: torch.fx.Node, copied: torch.fx.Node) -> None:
     """A deep copy loses what Dynamo knows of where an input came from."""
     if hasattr(original, "_dynamo_source"):

@@ -54,8 +54,8 @@ Run::~Run() {
 
 Run::Fit Run::read(nb::handle tensor, size_t buffer, Layout& layout) const {
   const runtime::Value& whole = plan_.graph.values[plan_.graph.buffers[buffer].whole];
-  if (!torch_.read(tensor, layout) || layout.dtype != trace_.buffers[buffer].dtype_code ||
-      layout.sizes.size() != whole.rank())
+  if (!torch_.read_again(tensor, frame_.bases[buffer], layout) ||
+      layout.dtype != trace_.buffers[buffer].dtype_code || layout.sizes.size() != whole.rank())
     return Fit::None;
   Fit fit = Fit::Whole;
   for (size_t i = 0; i < whole.rank(); ++i) {

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#ifndef _WIN32
+#include <dlfcn.h>
+#endif
+
 #include "base/error.h"
 #include "runtime/threads.h"
 
@@ -21,6 +25,7 @@ struct DlTensor {
   uint64_t byte_offset;
 };
 constexpr int32_t kCpu = 1;
+constexpr int64_t kFloat32 = 2 | (32 << 8) | (1 << 16);
 
 struct DlExchange {
   uint32_t major;
@@ -31,6 +36,9 @@ struct DlExchange {
   void* import_owned;
   int (*describe)(void* object, void* tensor);
 };
+
+/// A tensor's Python object begins with the C++ one, which is a single pointer.
+void** cpp_tensor(nb::handle tensor) { return reinterpret_cast<void**>(tensor.ptr() + 1); }
 
 /// Never destroyed, as that would come after the interpreter's end.
 TorchApi& instance() {
@@ -69,6 +77,30 @@ void TorchApi::load(nb::handle hooks) {
   if (exchange == nullptr || exchange->describe == nullptr)
     throw Error("this PyTorch does not describe tensors by DLPack 1, as the static runtime needs");
   api.describe_ = exchange->describe;
+
+  const nb::object sample = api.new_arena(1);
+  if (reinterpret_cast<uintptr_t>(*cpp_tensor(sample)) ==
+      nb::cast<uintptr_t>(hooks.attr("address_of")(sample)))
+    api.find_getters(nb::bytes(hooks.attr("LIBRARY")).c_str());
+}
+
+void TorchApi::find_getters([[maybe_unused]] const char* library) {
+#ifndef _WIN32
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  const auto find = [&]<typename Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(dlsym(handle, name));
+    return function != nullptr;
+  };
+  Getters found;
+  int32_t (*float32_code)() = nullptr;
+  if (handle != nullptr && find(found.data, "aoti_torch_get_data_ptr") &&
+      find(found.dtype, "aoti_torch_get_dtype") && find(found.rank, "aoti_torch_get_dim") &&
+      find(found.sizes, "aoti_torch_get_sizes") && find(found.strides, "aoti_torch_get_strides") &&
+      find(float32_code, "aoti_torch_dtype_float32")) {
+    found.float32 = float32_code();
+    getters_ = found;
+  }
+#endif
 }
 
 const TorchApi& TorchApi::get() { return instance(); }
@@ -87,6 +119,23 @@ bool TorchApi::read(nb::handle tensor, Layout& layout) const {
   if (found.data == nullptr && std::ranges::find(layout.sizes, 0) == layout.sizes.end())
     return false;
   return found.device_type == kCpu;
+}
+
+bool TorchApi::read_again(nb::handle tensor, const std::byte* known, Layout& layout) const {
+  if (!getters_ || known == nullptr || !is_tensor(tensor)) return read(tensor, layout);
+  void* handle = static_cast<void*>(cpp_tensor(tensor));
+  int32_t dtype = 0;
+  int64_t rank = 0;
+  int64_t* sizes = nullptr;
+  int64_t* strides = nullptr;
+  if (getters_->dtype(handle, &dtype) != 0 || dtype != getters_->float32 ||
+      getters_->data(handle, &layout.data) != 0 || layout.data != known ||
+      getters_->rank(handle, &rank) != 0 || getters_->sizes(handle, &sizes) != 0 ||
+      getters_->strides(handle, &strides) != 0)
+    return read(tensor, layout);
+  const auto count = static_cast<size_t>(rank);
+  layout = {layout.data, kFloat32, {sizes, count}, {strides, count}};
+  return true;
 }
 
 nb::object call(nb::handle function, std::span<PyObject* const> arguments, nb::handle keywords) {

@@ -23,6 +23,7 @@ alias = _private.reinterpret_tensor
 # Each time that ATen takes a second reference to a tensor, it also takes the GIL and a reference to
 # the Python object. While what this gives is kept, there is always a second one.
 pin = _private.to_dlpack
+address_of = _private.address_of
 
 # A plan holds only while these give what they gave when it was made.
 SETTINGS = (

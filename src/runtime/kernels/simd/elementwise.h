@@ -107,20 +107,6 @@ inline void run(const Elementwise& work, KernelArgs args) {
   });
 }
 
-/// For a few vectors, calling memcpy costs more than the copy.
-WILLRUN_INLINE void copy_run(std::byte* to, const std::byte* from, size_t bytes) {
-  constexpr size_t kStep = sizeof(Vector);
-  if (bytes < kStep || bytes > 4 * kStep) {
-    std::memcpy(to, from, bytes);
-    return;
-  }
-  const size_t last = bytes - kStep;
-  WILLRUN_UNROLLED for (size_t i = 0; i < 4; ++i) {
-    const size_t at = i * kStep < last ? i * kStep : last;
-    std::memcpy(to + at, from + at, kStep);
-  }
-}
-
 inline void run(const StridedCopy& copy, KernelArgs args) {
   std::byte* to = args.operands[0];
   const std::byte* from = args.operands[1];
@@ -129,7 +115,7 @@ inline void run(const StridedCopy& copy, KernelArgs args) {
     return;
   }
   for_each_iteration(
-      copy.nest, [&](const Offsets& at) { copy_run(to + at[0], from + at[1], copy.run_bytes); });
+      copy.nest, [&](const Offsets& at) { std::memcpy(to + at[0], from + at[1], copy.run_bytes); });
 }
 
 inline bool gather_rows(const Gather& gather, KernelArgs args) {
@@ -140,7 +126,7 @@ inline bool gather_rows(const Gather& gather, KernelArgs args) {
     const int64_t row = gather.has_long_indices ? reinterpret_cast<const int64_t*>(indices)[at]
                                                 : reinterpret_cast<const int32_t*>(indices)[at];
     if (row < 0 || row >= gather.table_rows) return false;
-    copy_run(to, args.operands[1] + (row * gather.table_pitch), gather.row_bytes);
+    std::memcpy(to, args.operands[1] + (row * gather.table_pitch), gather.row_bytes);
   }
   return true;
 }
