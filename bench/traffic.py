@@ -23,17 +23,18 @@ THREADS = (1, 2)
 
 
 def take_turns(
-    contenders: Mapping[str, Callable[[Any], Any]], requests: Sequence[Any]
+    contenders: Mapping[str, Callable[[Any], Any]], requests: Sequence[Any], turn: int = 1
 ) -> dict[str, list[float]]:
-    """Each one's seconds for each request. They must give what the first gives."""
+    """Each one's seconds for each request. Each ends its turn with the same result as the first."""
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     order = random.Random(0)
-    for request in requests:
+    for first in range(0, len(requests), turn):
         results = {}
         for name in order.sample(list(contenders), len(contenders)):
-            start = time.perf_counter()
-            results[name] = contenders[name](request)
-            seconds[name].append(time.perf_counter() - start)
+            for request in requests[first : first + turn]:
+                start = time.perf_counter()
+                results[name] = contenders[name](request)
+                seconds[name].append(time.perf_counter() - start)
         expected, *others = ([*map(torch.as_tensor, tree_leaves(results[x]))] for x in contenders)
         for each in others:
             torch.testing.assert_close(each, expected, rtol=1e-3, atol=1e-3)
@@ -73,6 +74,7 @@ def encode(name: str, model: torch.nn.Module, longest: int, threads: int) -> boo
             ),
         },
         requests,
+        turn=10,
     )
     totals = {each: sum(times) for each, times in seconds.items()}
     tails = {each: statistics.quantiles(times, n=100)[-1] for each, times in seconds.items()}
@@ -140,17 +142,14 @@ def compare_generators() -> list[bool]:
 
 
 def small_speed_up(name: str) -> float:
-    """Over 20,000 requests with batches of 1 to 32. They take turns in blocks of 100."""
+    """Over 20,000 requests with batches of 1 to 32."""
     model, inputs = models.build(name)
     batches = [[each.repeat_interleave(size, 0) for each in inputs] for size in range(1, 33)]
-    draw = random.Random(0)
-
-    def serving(function: Callable[..., Any]) -> Callable[[Any], Any]:
-        return lambda block: [function(*each) for each in block][-1]
-
+    fast = static(model)
     seconds = take_turns(
-        {"eager": serving(model), "ours": serving(static(model))},
-        [draw.choices(batches, k=100) for _ in range(200)],
+        {"eager": lambda batch: model(*batch), "ours": lambda batch: fast(*batch)},
+        random.Random(0).choices(batches, k=20_000),
+        turn=100,
     )
     return sum(seconds["eager"]) / sum(seconds["ours"])
 
