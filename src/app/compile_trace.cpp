@@ -73,7 +73,7 @@ std::string class_around(std::string_view source, uint64_t number, const std::st
   if (trim(*line).starts_with('@')) line = std::find_if(line, lines.end(), is_definition);
   size_t indent = std::string_view::npos;
   bool is_in_function = false;
-  for (size_t i = std::min<size_t>(line - lines.begin() + 1, lines.size()); i-- > 0;) {
+  for (size_t i = std::min(static_cast<size_t>(line - lines.begin()) + 1, lines.size()); i-- > 0;) {
     std::string_view text = trim(lines[i]);
     const size_t own = lines[i].find_first_not_of(" \t");
     if (text.empty() || text.starts_with('#') || text.starts_with(')') || own >= indent) continue;

@@ -70,8 +70,9 @@ WILLRUN_INLINE Vector quick_silu(Vector x) {
   const Vector t = clamp(x * Vector(-std::numbers::log2e_v<float>), Vector(-100.F), Vector(128.F));
   const Vector rounder(12582912.F + 127);  // adding it leaves the biased exponent in the low bits
   const Vector shifted = t + rounder;
-  const Vector power = polynomial(t - (shifted - rounder), 1.5403530e-4F, 1.3333558e-3F,
-                                  9.6181291e-3F, 5.5504109e-2F, .24022651F, .69314718F, 1.F);
+  const Vector power =
+      polynomial(t - (shifted - rounder), 1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F,
+                 5.5504109e-2F, .24022651F, std::numbers::ln2_v<float>, 1.F);
   const auto two_to_n = std::bit_cast<Vector>(std::bit_cast<Bits>(shifted) << 23);
   return x / xsimd::fma(power, two_to_n, Vector(1.F));
 }
