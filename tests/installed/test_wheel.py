@@ -117,7 +117,7 @@ def test_the_stub_matches_the_module_and_the_types_are_seen(installed, tmp_path)
     assert 'expression has type "int | None"' in said
     stub = set(re.findall(r"(?:def |\n)([a-z]\w*)[(:]", (site / "willrun/_core.pyi").read_text()))
     script = "from willrun import _core as c\n"
-    script += "for each in (c, c.Session, c.Rules, c.Guard, c.Program): print(*dir(each))"
+    script += "for each in (c, c.Session, c.Rules, c.Guard, c.Program, c.Ref): print(*dir(each))"
     native = {
         name
         for name in output(installed / "bin/python", "-c", script).split()
