@@ -25,6 +25,7 @@ from support import runtimes
 from support.compilers import tool
 from support.program import ROOT
 from willrun import _core
+from willrun._core import Ref
 
 pytestmark = [pytest.mark.slow, test_kernels.pytestmark]
 
@@ -85,14 +86,6 @@ def build_avx512(folder):
     layers = [BUILD / f"src/libwillrun_{name}.a" for name in ("runtime", "base")]
     subprocess.run(["g++", main, kernels, *layers, *LIBRARIES, "-o", folder / "replay"], check=True)
     return [folder / "replay"]
-
-
-class Ref(_core.Ref):
-    """One that Python can read."""
-
-    def __init__(self, value):
-        super().__init__(value)
-        self.value = value
 
 
 def words_of(item):
@@ -210,7 +203,6 @@ def emulator(command, monkeypatch, tmp_path):
                 outputs, self._operators = emulator.run(self.trace, inputs)
             return tree_map(lambda _: copy_with_strides(outputs.pop(0)), layouts)
 
-    monkeypatch.setattr(_core, "Ref", Ref)
     monkeypatch.setattr(runtimes, "_AlwaysOnKernels", Emulated)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (tmp_path / "memory").open("w+b") as file:

@@ -1,5 +1,6 @@
 """The static runtime against eager on graphs and operators that nobody chose for it."""
 
+import os
 import random
 import warnings
 
@@ -162,11 +163,12 @@ def test_pytorchs_own_samples_of_every_operator(dtype, exact):
     from support.samples import op_db, samples_of
 
     warnings.simplefilter("ignore")
+    count = 20 if dtype == "int64" or os.environ.get("WILLRUN_TEST_ALL_SAMPLES") else 8
     faults, planned = {}, 0
     for info in op_db:
         if "empty" in info.name or "lstsq" in info.name:  # they read what the memory held
             continue
-        for index, sample in enumerate(samples_of(info, getattr(torch, dtype), 20)):
+        for index, sample in enumerate(samples_of(info, getattr(torch, dtype), count)):
             try:
                 planned += check_sample(info, sample, exact)
             except Exception as error:

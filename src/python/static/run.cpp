@@ -1,6 +1,6 @@
-// Kernels need only addresses, so the executor runs them without touching any Python
-// object. A call to PyTorch needs tensors, which are made when first wanted. Those that lie in the
-// arena or view a weight are kept for later runs; the others are dropped when the run ends.
+// Kernels need only addresses, so the executor runs them without touching any Python object. A call
+// to PyTorch needs tensors, which are made when first wanted. Those that lie in the arena or view a
+// weight are kept for later runs; the others are dropped when the run ends.
 //
 // A plan is speculative, since it records the one path that the model took on one input. So the
 // result of each ordinary call is compared with the recorded one: a tensor by its layout, and a
