@@ -169,18 +169,14 @@ def check_sample(info, sample, draw):
 
 @pytest.mark.slow
 def test_pytorchs_own_samples_with_other_sizes():
-    from support.samples import op_db, samples_of
+    from support.samples import op_db, sweep
 
     warnings.simplefilter("ignore")
-    faults, derived = {}, 0
-    for info in op_db:
-        if info.name.removeprefix("nn.functional.") not in CHECKED:
-            continue
-        draw = random.Random(info.full_name)
-        for index, sample in enumerate(samples_of(info, torch.float32, 12)):
-            try:
-                derived += check_sample(info, sample, draw)
-            except Exception as error:
-                faults.setdefault(info.full_name, f"sample {index}: {error!r}"[:300])
-    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+    infos = [each for each in op_db if each.name.removeprefix("nn.functional.") in CHECKED]
+    draws = {each.full_name: random.Random(each.full_name) for each in infos}
+
+    def check(info, sample):
+        return check_sample(info, sample, draws[info.full_name])
+
+    derived = sweep(infos, torch.float32, 12, check)
     assert derived > 1500

@@ -3,6 +3,7 @@
 import os
 import random
 import warnings
+from functools import partial
 
 import pytest
 import torch
@@ -160,18 +161,11 @@ def check_sample(info, sample, exact):
     ("dtype", "exact"), [("float32", True), ("float32", False), ("int64", False)]
 )
 def test_pytorchs_own_samples_of_every_operator(dtype, exact):
-    from support.samples import op_db, samples_of
+    from support.samples import op_db, sweep
 
     warnings.simplefilter("ignore")
     count = 20 if dtype == "int64" or os.environ.get("WILLRUN_TEST_ALL_SAMPLES") else 8
-    faults, planned = {}, 0
-    for info in op_db:
-        if "empty" in info.name or "lstsq" in info.name:  # they read what the memory held
-            continue
-        for index, sample in enumerate(samples_of(info, getattr(torch, dtype), count)):
-            try:
-                planned += check_sample(info, sample, exact)
-            except Exception as error:
-                faults.setdefault(info.full_name, f"sample {index}: {error!r}"[:300])
-    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+    # Those that are left out read what the memory held.
+    infos = [each for each in op_db if "empty" not in each.name and "lstsq" not in each.name]
+    planned = sweep(infos, getattr(torch, dtype), count, partial(check_sample, exact=exact))
     assert planned > 2000

@@ -18,6 +18,19 @@ def samples_of(info, dtype, count, **options):
     return list(itertools.islice(info.sample_inputs("cpu", dtype, **options), count))
 
 
+def sweep(infos, dtype, count, check):
+    """Adds up what `check` gives for each sample, and fails with each operator's first fault."""
+    faults, total = {}, 0
+    for info in infos:
+        for index, sample in enumerate(samples_of(info, dtype, count)):
+            try:
+                total += check(info, sample)
+            except Exception as error:
+                faults.setdefault(info.full_name, f"sample {index}: {error!r}"[:300])
+    assert not faults, "\n".join(f"{name}: {fault}" for name, fault in faults.items())
+    return total
+
+
 def tensors_of(values):
     return [each for each in tree_leaves(values) if isinstance(each, torch.Tensor)]
 

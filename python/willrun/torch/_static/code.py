@@ -63,3 +63,13 @@ def owner_of_class(cls: type) -> Owner:
     name = getattr(cls, "__module__", None)
     module = sys.modules.get(name) if isinstance(name, str) else None
     return Owner.OTHER if module is None else owner_of(vars(module))
+
+
+def frames_below_the_user() -> list[types.FrameType]:
+    """The caller's frame, and those of willrun and PyTorch that lead to it, innermost first."""
+    frames = []
+    frame: types.FrameType | None = sys._getframe(1)
+    while frame and package_of(frame.f_globals) in ("willrun", "torch"):
+        frames.append(frame)
+        frame = frame.f_back
+    return frames

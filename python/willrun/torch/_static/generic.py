@@ -47,7 +47,7 @@ from willrun.torch._static.stand_ins import (
     input_strides,
     stand_in,
 )
-from willrun.torch._static.state import State, guard_containers
+from willrun.torch._static.state import State, changed_containers, guard_containers
 from willrun.torch._static.trace import (
     Call,
     Node,
@@ -114,11 +114,7 @@ class Generaliser(calls.Mode):
             gradients = torch.set_grad_enabled(torch.is_grad_enabled())
             with gradients, _private.AutoDispatchBelowAutograd(), self.active():
                 result = call()
-            changed = [
-                each
-                for each, guard in zip(containers, guards, strict=True)
-                if not guard.is_unchanged()
-            ]
+            changed = changed_containers(containers, guards)
             return self._finish(*flatten_result(result, containers, changed, self._state))
         except (Exception, Abandoned) as error:
             reason = str(error) if isinstance(error, (Unplannable, Abandoned)) else None
@@ -239,8 +235,7 @@ class Generaliser(calls.Mode):
             return function(*call.args, **call.kwargs)
 
     def _reshape_in_place(self, operator: Operator, tensor: torch.Tensor, *rest: Any) -> Any:
-        name = operator.name.replace(operator.base, operator.base[:-1], 1)
-        rule = views.RULES.get(name) or views.RULES.get(f"{name}.int")
+        rule = views.RULES.get(operator.name.replace(operator.base, operator.base[:-1], 1))
         if not rule or type(tensor) is not StandIn:
             raise Unplannable(f"it calls {operator.name}, which changes a tensor's shape in place")
         with in_the_mode_of(tensor), _private.DisableTorchDispatch():
@@ -329,7 +324,8 @@ class Generaliser(calls.Mode):
         except Unplannable:
             self._fix_all(operator, arguments)
             return recorded, node
-        self.guessed |= {operator.name} if recorded else set()
+        if recorded:
+            self.guessed.add(operator.name)
         if operator.is_composite and recorded:  # for other shapes it may return its argument
             for value in (*node.reads, *node.results):
                 index = self._trace.values[value].buffer

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from types import CodeType, FrameType
+from types import CodeType
 from typing import Any, NamedTuple
 
 import torch
@@ -18,12 +17,12 @@ from willrun import _core
 from willrun.torch import _private
 from willrun.torch._report import FallbackWarning
 from willrun.torch._static import crossovers, hooks
-from willrun.torch._static.code import package_of
+from willrun.torch._static.code import frames_below_the_user
 from willrun.torch._static.generic import Generaliser
 from willrun.torch._static.recorder import Abandoned, Options, Recorder
 from willrun.torch._static.results import CallCopier, flatten_result
 from willrun.torch._static.stand_ins import StandIn, introduce_to_einops
-from willrun.torch._static.state import State, guard_containers
+from willrun.torch._static.state import State, changed_containers, guard_containers
 from willrun.torch._static.tensors import KEEPS_STATE, describe
 from willrun.torch._static.trace import Call, Trace, Unplannable
 from willrun.torch._static.traits import twin_of
@@ -180,9 +179,7 @@ class Runner(_core.Runner):
                 raise
             return recorder.obstacle or f"recording it failed with {error!r}"
 
-        changed = [
-            each for each, guard in zip(containers, guards, strict=True) if not guard.is_unchanged()
-        ]
+        changed = changed_containers(containers, guards)
         program = guard = None
         try:
             if recorder.obstacle:
@@ -290,11 +287,7 @@ class Runner(_core.Runner):
 
 def warn(message: str, category: type[Warning]) -> None:
     """The warning names the user's own line."""
-    level = 1
-    frame: FrameType | None = sys._getframe()
-    while frame and package_of(frame.f_globals) in ("willrun", "torch"):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, stacklevel=len(frames_below_the_user()) + 1)
 
 
 @contextlib.contextmanager

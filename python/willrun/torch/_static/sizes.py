@@ -12,12 +12,11 @@ import enum
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from types import FrameType
 from typing import Any
 
 import torch
 
-from willrun.torch._static.code import package_of
+from willrun.torch._static.code import frames_below_the_user, package_of
 
 
 class Opcode(enum.IntEnum):
@@ -298,9 +297,8 @@ def as_a_number(value: Any) -> Any:
 
 
 def _models_line() -> str:
-    frame: FrameType = sys._getframe()
-    while frame.f_back and package_of(frame.f_globals) in ("willrun", "torch"):
-        frame = frame.f_back
+    outermost = frames_below_the_user()[-1]
+    frame = outermost.f_back or outermost
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 

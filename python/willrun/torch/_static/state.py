@@ -404,6 +404,12 @@ def guard_containers(containers: Iterable[object]) -> list[_core.Guard]:
     return guards
 
 
+def changed_containers(containers: Iterable[object], guards: list[_core.Guard]) -> list[object]:
+    return [
+        each for each, guard in zip(containers, guards, strict=True) if not guard.is_unchanged()
+    ]
+
+
 @cached_by_class
 def _waits_for_use(cls: type) -> bool:
     if issubclass(cls, (torch.Tensor, type, types.FunctionType, _core.Runner, *_WRAPPERS)):

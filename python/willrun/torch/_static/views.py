@@ -177,6 +177,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "squeeze.dim": _squeeze,
     "squeeze.dims": _squeeze,
     "t": lambda x: _transpose(x, 0, -1),
+    "transpose": _transpose,  # for transpose_, whose overload has no name
     "transpose.int": _transpose,
     "unbind.int": lambda x, axis: [_select(x, axis, i) for i in range(x.sizes[axis])],
     "unfold": _unfold,
