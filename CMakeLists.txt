@@ -17,6 +17,13 @@ option(WILLRUN_WERROR "Treat warnings as errors" OFF)
 option(WILLRUN_FUZZ "Build the fuzzer, which needs clang" OFF)
 set(WILLRUN_SANITIZE "" CACHE STRING "The sanitizers to build with, as for -fsanitize")
 
+# The C library, and all that works with torch.compile, are only for Linux.
+if(WIN32)
+  set(WILLRUN_LIBRARY OFF)
+elseif(WILLRUN_PYTHON OR WILLRUN_TESTS)
+  set(has_runtime TRUE)
+endif()
+
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()

@@ -89,7 +89,7 @@ class Contender:
 
     def require_success(self, status: int) -> None:
         # willrun's 1 and 3 are verdicts.
-        if status not in ((0, 1, 3) if self.command[0] == WILLRUN else (0,)):
+        if status not in ((0, 1, 3) if Path(self.command[0]).name == WILLRUN.name else (0,)):
             raise subprocess.CalledProcessError(status, self.command)
 
 

@@ -5,8 +5,8 @@ if(SKBUILD)
   return()
 endif()
 
-install(TARGETS willrun)
-install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/willrun)
+# A release packs the components "program" and "library", each by itself.
+install(TARGETS willrun COMPONENT program)
 
 # The program describes itself, so that these cannot drift from its options.
 function(willrun_install_description form destination)
@@ -24,6 +24,8 @@ if(NOT CMAKE_CROSSCOMPILING)
   willrun_install_description(fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d/willrun.fish)
 endif()
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
+install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/willrun)
 if(NOT TARGET willrun_shared)
   return()
 endif()

@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 echo "clang-format, shellcheck, ruff, mypy" >&2
 find src include tests examples fuzz \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' -o -name '*.cu' -o -name '*.hip' \) -print0 |
   xargs -0 clang-format-19 --dry-run --Werror
-shellcheck -x run test bench/run corpus/run fuzz/run .ci/run scripts/*.sh
+shellcheck -x run test bench/run corpus/run fuzz/run .ci/run scripts/release scripts/*.sh
 build/venv/bin/ruff check -q
 build/venv/bin/ruff format -q --check
 build/venv/bin/mypy

@@ -117,13 +117,12 @@ def debian_root() -> Path:
     return _cached("debian-root", fetch) / "root"
 
 
-def _micromamba(into: Path, *arguments: str) -> None:
+def _micromamba(into: Path, *arguments: str, **variables: str) -> None:
     if shutil.which("micromamba") is None:
         raise UnavailableError(f"{arguments[-1]} needs micromamba")
     command = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(into / "prefix")]
-    subprocess.run(
-        [*command, *arguments], env={**os.environ, "CONDA_PKGS_DIRS": str(into)}, check=True
-    )
+    settings = {**os.environ, "CONDA_PKGS_DIRS": str(into), **variables}
+    subprocess.run([*command, *arguments], env=settings, check=True)
 
 
 def conda_environment(*packages: str) -> Path:
@@ -131,20 +130,31 @@ def conda_environment(*packages: str) -> Path:
     return _cached("+".join(packages), lambda into: _micromamba(into, *packages)) / "prefix"
 
 
-def python_with(*requirements: str, also: Sequence[str] = ()) -> Path:
+def conda_python(version: str, platform: str = "linux-64") -> Path:
+    """The prefix of conda-forge's Python for a platform, which need not be this one."""
+
+    def fetch(into: Path) -> None:
+        options = ["--platform", platform, "--no-pyc", f"python={version}"]
+        _micromamba(into, *options, CONDA_OVERRIDE_GLIBC="2.17")  # to try it on the oldest
+
+    return _cached(f"python-{version}-{platform}", fetch) / "prefix"
+
+
+def python_with(*requirements: str, also: Sequence[str] = (), version: str = "") -> Path:
     """The interpreter of a virtual environment that has the requirements and all that they need.
 
-    A change to `also` is installed into the same environment.
+    A change to `also` is installed into the same environment. `version` names another Python.
     """
 
     def pip_install(into: Path, wanted: Sequence[str]) -> None:
         subprocess.run([into / "bin/pip", "install", "-q", "--no-cache-dir", *wanted], check=True)
 
     def install(into: Path) -> None:
-        subprocess.run([sys.executable, "-m", "venv", str(into)], check=True)
+        python = conda_python(version) / "bin/python" if version else sys.executable
+        subprocess.run([python, "-m", "venv", str(into)], check=True)
         pip_install(into, requirements)
 
-    folder = _cached("+".join(requirements) + "-environment", install)
+    folder = _cached("+".join(requirements) + f"-{version}".rstrip("-") + "-environment", install)
     stamp = folder / ".also"
     if also and (not stamp.exists() or stamp.read_text().split() != list(also)):
         pip_install(folder, [*requirements, *also])

@@ -17,12 +17,12 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "test"
 
 
-def torch_environment() -> Path:
+def torch_environment(python: str = "") -> Path:
     lines = (ROOT / "tests/requirements-torch.txt").read_text().splitlines()
     torch, *others = [line for line in lines if not line.startswith("#")]
     if release := os.environ.get("WILLRUN_TORCH"):
         torch = f"torch=={release}"
-    return specimens.python_with(torch, also=others)
+    return specimens.python_with(torch, also=others, version=python)
 
 
 def link_package() -> Path:

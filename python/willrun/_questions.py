@@ -114,7 +114,7 @@ def torch_build() -> TorchBuild | None:
     spec = loaded if "torch" in sys.modules else find_spec("torch")
     if spec is None or spec.origin is None:
         return None
-    site = os.fsencode(spec.origin).rsplit(b"/", 2)[0]
+    site = os.fsencode(spec.origin.rsplit(os.sep, 2)[0])
     build = _core.torch_build(site)
     names = ("version", "vendor", "toolkit", "suffix")
     return None if build is None else TorchBuild(dict(zip(names, build, strict=True)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import os
+import sys
 
 from willrun._core import Session
 
@@ -25,7 +26,8 @@ def _unlock_in_child() -> None:
     _lock = _thread.allocate_lock()
 
 
-os.register_at_fork(after_in_child=_unlock_in_child)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_unlock_in_child)
 
 
 def encoded(paths: On) -> list[bytes]:

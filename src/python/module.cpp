@@ -215,8 +215,10 @@ NB_MODULE(_core, module) {
   module.attr("version") = WILLRUN_VERSION;
   bind_error(module);
   bind_session(module);
+#ifndef _WIN32
   bind_routing(module);
   python::bind_static_runtime(module);
+#endif
   module.def("torch_build", torch_build);
   module.def("inspect", [](const Paths& paths) {
     return report_from([names = texts_of(paths)] {

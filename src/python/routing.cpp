@@ -157,8 +157,10 @@ class Rules {
 
 void make_places(CompilePlaces* self, const std::vector<nb::bytes>& compilers,
                  const nb::bytes& include, const nb::bytes& torch, const nb::bytes& triton) {
+  // Under the stable ABI, the Python that runs this may be newer than its headers.
+  const Version python = Version::leading(Py_GetVersion()).value_or(Version{});
   new (self) CompilePlaces{texts_of(compilers), text_of(include), text_of(torch), text_of(triton),
-                           Version{PY_MAJOR_VERSION, PY_MINOR_VERSION}};
+                           Version{python.major, python.minor}};
 }
 
 }  // namespace

@@ -6,10 +6,8 @@
 
 #include <atomic>
 
-#ifndef _WIN32
 #include <dlfcn.h>
 #include <pthread.h>
-#endif
 
 namespace willrun::runtime {
 namespace {
@@ -38,14 +36,12 @@ void join_team(void* given) {
 
 }  // namespace
 
-void use_threads_of([[maybe_unused]] const char* library) {
-#ifndef _WIN32
+void use_threads_of(const char* library) {
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   // A child has none of its parent's threads, and GNU OpenMP would wait for them for ever.
   if (handle == nullptr || pthread_atfork(nullptr, nullptr, [] { parallel() = nullptr; }) != 0)
     return;
   parallel() = reinterpret_cast<Parallel>(dlsym(handle, "GOMP_parallel"));
-#endif
 }
 
 bool has_threads() { return parallel() != nullptr; }

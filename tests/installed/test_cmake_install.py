@@ -2,24 +2,15 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import standins as s
 from support.compilers import tool
-from support.program import PROGRAM, ROOT, environment, run
+from support.program import PROGRAM, ROOT, output, run
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-
-
-def output(*command, env=None, cwd=None):
-    done = subprocess.run(
-        command, env=environment(env), cwd=cwd, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")

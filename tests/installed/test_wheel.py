@@ -11,20 +11,8 @@ from pathlib import Path
 import pytest
 
 import specimens
-from support.program import ROOT, environment, run_json
-from wheels import built_wheel, clean_environment, pip_install
-
-EXAMPLE = next((ROOT / "examples").glob("*.whl"))
-# The other suites run the optimised code. These builds are quicker so, and share their objects.
-UNOPTIMISED = {"SKBUILD_CMAKE_DEFINE": "CMAKE_CXX_FLAGS_RELEASE=-O0"}
-
-
-def output(*command, env=None):
-    done = subprocess.run(
-        command, env=environment(env), cwd="/", capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from support.program import EXAMPLE, ROOT, output, run_json
+from wheels import UNOPTIMISED, built_wheel, clean_environment, pip_install
 
 
 def assert_checks(folder):

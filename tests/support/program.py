@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("WILLRUN", ROOT / "build" / "release" / "willrun"))
+EXAMPLE = ROOT / "examples/saxpy-1.0-py3-none-linux_x86_64.whl"
 SHARED = ROOT.parent / "shared"
 MOCK_TRAINING = [sys.executable, "-S", str(ROOT / "tests/support/mock_training.py")]
 
@@ -36,6 +37,15 @@ def run(*arguments, env=None, **options):
     )
     assert done.returncode in (0, 1, 2, 3), done.stderr
     return done
+
+
+def output(*command, env=None, cwd="/"):
+    """Of any command, which must succeed."""
+    done = subprocess.run(
+        command, env=environment(env), cwd=cwd, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def run_json(*arguments, **options):

@@ -1,5 +1,10 @@
 """willrun for PyTorch programs. Unlike `willrun` itself, importing this imports torch."""
 
+import sys
+
+if sys.platform == "win32":
+    raise ImportError("willrun.torch works only on Linux. The rest of willrun works here.")
+
 from willrun.torch._report import (
     Declined,
     FallbackWarning,

@@ -11,7 +11,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -23,7 +22,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
-#include "host/posix/arguments.h"
+#include "host/posix/spawn.h"
 
 namespace willrun::host {
 namespace {
@@ -31,27 +30,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 int parent_channel = STDOUT_FILENO;
-
-/// Returns an errno value. Not fork: the caller may have threads, or have started CUDA itself.
-int spawn(pid_t& child, const std::string& program, std::vector<std::string> arguments,
-          const Variables& variables, int output) {
-  arguments.insert(arguments.begin(), "willrun");
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-  // A host's sockets and locks must not be held by a child that a wedged driver keeps alive.
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-#endif
-  posix_spawn_file_actions_addchdir_np(&actions,
-                                       "/");  // so that nothing loads from the current folder
-  const int error = posix_spawn(&child, program.empty() ? "/proc/self/exe" : program.c_str(),
-                                &actions, nullptr, ArgumentArray(std::move(arguments)).pointers(),
-                                ArgumentArray(variables).pointers());
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
 
 ChildEnding read_until(int input, Clock::time_point end, const OutputReader& read) {
   constexpr int64_t kLongestWait = 50;  // milliseconds, so that cancellation is noticed
@@ -107,7 +85,10 @@ ChildResult run_child(const std::string& program, const std::vector<std::string>
   if (::pipe2(ends.data(), O_CLOEXEC) != 0)
     return {ChildEnding::NotStarted, std::generic_category().message(errno)};
   pid_t child = 0;
-  const int error = spawn(child, program, arguments, variables, ends[1]);
+  std::vector<std::string> words = arguments;
+  words.insert(words.begin(), "willrun");
+  const int error = spawn_helper(child, program.empty() ? "/proc/self/exe" : program,
+                                 std::move(words), variables, {-1, ends[1], ends[1]});
   ::close(ends[1]);
   ChildResult result{ChildEnding::NotStarted, std::generic_category().message(error)};
   if (error == 0) {
@@ -129,6 +110,7 @@ void become_child() {
   // The parent may have died before that, and then no one reads the pipe.
   pollfd channel{STDOUT_FILENO, 0, 0};
   if (::poll(&channel, 1, 0) > 0) ::_exit(1);
+  if (::chdir("/") != 0) ::_exit(1);  // so that no library loads from the user's folder
   const rlimit no_core{};
   ::setrlimit(RLIMIT_CORE, &no_core);
   parent_channel = ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

@@ -11,9 +11,9 @@
 
 #include "base/error.h"
 #include "base/format.h"
-#include "host/posix/arguments.h"
 #include "host/posix/descendants.h"
 #include "host/posix/held_signals.h"
+#include "host/posix/spawn.h"
 
 namespace willrun::host {
 namespace {
@@ -43,7 +43,10 @@ pid_t start(const std::vector<std::string>& words, const Variables& variables,
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &mask);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  // POSIX_SPAWN_SETSID. glibc before 2.26 refuses it, and the child then gets only its own group.
+  constexpr int kNewSession = 0x80;
+  if (posix_spawnattr_setflags(&attributes, kNewSession | POSIX_SPAWN_SETSIGMASK) != 0)
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
   pid_t child = 0;
   const int error =
       posix_spawnp(&child, words.front().c_str(), &actions, &attributes,

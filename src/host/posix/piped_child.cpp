@@ -12,14 +12,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/cancellation.h"
 #include "base/error.h"
 #include "base/format.h"
-#include "host/posix/arguments.h"
+#include "host/posix/spawn.h"
 
 namespace willrun::host {
 namespace piped {
@@ -112,18 +111,9 @@ PipedChild::PipedChild(const std::string& program, const std::vector<std::string
 
   std::vector<std::string> words = arguments;
   words.insert(words.begin(), program);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, state.input.reader(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, state.output.writer(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, state.error.writer(), STDERR_FILENO);
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-#endif
   const int error =
-      posix_spawn(&state.child, program.c_str(), &actions, nullptr,
-                  ArgumentArray(std::move(words)).pointers(), ArgumentArray(variables).pointers());
-  posix_spawn_file_actions_destroy(&actions);
+      spawn_helper(state.child, program, std::move(words), variables,
+                   {state.input.reader(), state.output.writer(), state.error.writer()});
   if (error != 0)
     throw Error(formatted("cannot start {}: {}", program, std::generic_category().message(error)));
   state.output.close_writer();

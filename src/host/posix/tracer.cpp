@@ -23,6 +23,10 @@
 namespace willrun::host {
 namespace {
 
+// PTRACE_O_EXITKILL and PTRACE_EVENT_STOP, which Linux 3.8 has but glibc 2.17's headers lack.
+constexpr uint64_t kExitKill = 1U << 20U;
+constexpr int kEventStop = 128;
+
 uint64_t event_message(pid_t thread) {
   unsigned long message = 0;
   ::ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &message);
@@ -77,7 +81,7 @@ const CodeMapping* mapping_at(const std::vector<CodeMapping>& mappings, uint64_t
 void Tracer::attach(pid_t child) {
   // Without a tracer the breakpoints would be fatal, so the command ends if this process is killed.
   constexpr uint64_t kOptions = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
-                                PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL;
+                                PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | kExitKill;
   child_ = child;
   if (::ptrace(PTRACE_SEIZE, child, nullptr, kOptions) == 0) {
     threads_[child] = {std::make_shared<Process>(Process{.id = child})};
@@ -303,7 +307,7 @@ bool Tracer::take(pid_t thread, int status) {
   switch (static_cast<unsigned>(status) >> 16U) {
     case PTRACE_EVENT_EXEC: take_exec(thread); break;
     case PTRACE_EVENT_EXIT: take_exit(thread); break;
-    case PTRACE_EVENT_STOP:
+    case kEventStop:
       if (signal != SIGTRAP && !is_leaving_) {
         thread_of(thread);
         ::ptrace(PTRACE_LISTEN, thread, nullptr, nullptr);

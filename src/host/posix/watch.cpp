@@ -18,10 +18,10 @@
 
 #include "base/collections.h"
 #include "base/format.h"
-#include "host/posix/arguments.h"
 #include "host/posix/descendants.h"
 #include "host/posix/held_signals.h"
 #include "host/posix/output_relay.h"
+#include "host/posix/spawn.h"
 #include "host/posix/tracer.h"
 
 namespace willrun::host {

@@ -14,16 +14,17 @@ using Clock = std::chrono::steady_clock;
 
 HANDLE parent_channel = nullptr;
 
-std::wstring own_path() {
+/// With null, that of the program.
+std::wstring path_of(HMODULE module) {
   constexpr DWORD kLongestPath = 32768;
   std::wstring path(kLongestPath, L'\0');
-  path.resize(GetModuleFileNameW(nullptr, path.data(), kLongestPath));
+  path.resize(GetModuleFileNameW(module, path.data(), kLongestPath));
   return path;
 }
 
 /// Returns a Win32 error. The arguments are names and file paths, which cannot hold a quote.
-DWORD spawn(const std::vector<std::string>& arguments, const Variables& variables, HANDLE& input,
-            PROCESS_INFORMATION& child) {
+DWORD spawn(const std::wstring& program, const std::vector<std::string>& arguments,
+            const Variables& variables, HANDLE& input, PROCESS_INFORMATION& child) {
   std::wstring command = L"willrun";
   for (const std::string& argument : arguments) command += L" \"" + to_wide(argument) + L"\"";
 
@@ -38,7 +39,7 @@ DWORD spawn(const std::vector<std::string>& arguments, const Variables& variable
                        .hStdOutput = output,
                        .hStdError = output};
   const bool started =
-      CreateProcessW(own_path().c_str(), command.data(), nullptr, nullptr, TRUE,
+      CreateProcessW(program.c_str(), command.data(), nullptr, nullptr, TRUE,
                      CREATE_UNICODE_ENVIRONMENT | CREATE_SUSPENDED | DETACHED_PROCESS,
                      environment_block(variables).data(), nullptr, &startup, &child) != 0;
   const DWORD error = started ? 0 : GetLastError();
@@ -73,15 +74,22 @@ LONG WINAPI end_at_once(EXCEPTION_POINTERS* exception) {
 
 }  // namespace
 
-// Only the program is built for Windows, so there is no other to run.
-std::string probe_program() { return {}; }
+std::string probe_program() {
+  HMODULE module = nullptr;
+  GetModuleHandleExW(
+      GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+      reinterpret_cast<const wchar_t*>(&parent_channel), &module);
+  const std::wstring path = path_of(module);
+  return from_wide(path.substr(0, path.rfind(L'\\'))) + "\\willrun-probe.exe";
+}
 
-ChildResult run_child(const std::string& /*program*/, const std::vector<std::string>& arguments,
+ChildResult run_child(const std::string& program, const std::vector<std::string>& arguments,
                       const Variables& variables, std::chrono::milliseconds deadline,
                       const OutputReader& read) {
   HANDLE input = nullptr;
   PROCESS_INFORMATION child{};
-  if (const DWORD error = spawn(arguments, variables, input, child))
+  const std::wstring path = program.empty() ? path_of(nullptr) : to_wide(program);
+  if (const DWORD error = spawn(path, arguments, variables, input, child))
     return {ChildEnding::NotStarted, describe_error(error)};
   HANDLE job = resume_in_job(child);
 

@@ -60,8 +60,13 @@ Variables environment() {
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {
-  const wchar_t* value = _wgetenv(to_wide(name).c_str());
-  return value != nullptr ? std::optional(from_wide(value)) : std::nullopt;
+  // Not getenv: a host such as Python has a C library of its own, whose changes ours cannot see.
+  const std::wstring wide_name = to_wide(name);
+  const DWORD size = GetEnvironmentVariableW(wide_name.c_str(), nullptr, 0);
+  if (size == 0) return std::nullopt;
+  std::wstring value(size, L'\0');
+  value.resize(GetEnvironmentVariableW(wide_name.c_str(), value.data(), size));
+  return from_wide(value);
 }
 
 std::optional<std::string> settings_folder() { return environment_variable("APPDATA"); }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <unordered_map>
 
 #include "base/collections.h"
@@ -49,7 +48,7 @@ void Arguments::read(nb::handle positional, nb::handle keywords) {
     key.push_back(PyLong_CheckExact(value.ptr()) ? PyLong_AsLongLong(value.ptr()) : address(value));
   }
   add(positional, 0);
-  if (keywords && PyDict_GET_SIZE(keywords.ptr()) > 0) add_entries(keywords, 0);
+  if (keywords && PyDict_Size(keywords.ptr()) > 0) add_entries(keywords, 0);
   append(key, sizes_);
   append(key, integers);
 }
@@ -65,7 +64,7 @@ void Arguments::add(nb::handle object, int depth) {
   if (depth > kDeepest) {
     unsupported = pointer;
   } else if (PyTuple_CheckExact(pointer)) {
-    key.push_back(PyTuple_GET_SIZE(pointer));
+    key.push_back(Py_SIZE(pointer));
     for (const nb::handle item : nb::borrow<nb::tuple>(object)) add(item, depth + 1);
   } else if (object.is_none() || PyBool_Check(pointer)) {
     key.push_back(address(object));
@@ -73,7 +72,7 @@ void Arguments::add(nb::handle object, int depth) {
     integers.push_back(PyLong_AsLongLongAndOverflow(pointer, &overflow));
     if (overflow != 0) unsupported = pointer;
   } else if (PyFloat_CheckExact(pointer)) {
-    key.push_back(std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(pointer)));
+    key.push_back(std::bit_cast<int64_t>(PyFloat_AsDouble(pointer)));
   } else if (PyUnicode_CheckExact(pointer)) {
     add_text(object);
   } else {
@@ -121,9 +120,9 @@ void Arguments::add_container(nb::handle container, int depth) {
     containers.push_back(pointer);
   }
   if (PyTuple_Check(pointer) || PyList_Check(pointer)) {
-    key.push_back(PySequence_Fast_GET_SIZE(pointer));
-    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(pointer); ++i)
-      add(PySequence_Fast_GET_ITEM(pointer, i), depth + 1);
+    const auto item = PyTuple_Check(pointer) ? PyTuple_GetItem : PyList_GetItem;
+    key.push_back(Py_SIZE(pointer));
+    for (Py_ssize_t i = 0; i < Py_SIZE(pointer); ++i) add(item(pointer, i), depth + 1);
   } else if (PyDict_Check(pointer)) {
     add_entries(container, depth);
     // An ordered dict keeps its order apart from its entries.
@@ -135,7 +134,7 @@ void Arguments::add_container(nb::handle container, int depth) {
 }
 
 void Arguments::add_entries(nb::handle dict, int depth) {
-  key.push_back(PyDict_GET_SIZE(dict.ptr()));
+  key.push_back(PyDict_Size(dict.ptr()));
   for (const auto [name, value] : nb::borrow<nb::dict>(dict)) {
     add(name, depth + 1);
     add(value, depth + 1);
@@ -143,12 +142,11 @@ void Arguments::add_entries(nb::handle dict, int depth) {
 }
 
 void Arguments::add_text(nb::handle text) {
-  const auto bytes =
-      static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr())) * PyUnicode_KIND(text.ptr());
-  key.push_back((PyUnicode_GET_LENGTH(text.ptr()) * 8) + PyUnicode_KIND(text.ptr()));
+  const Py_ssize_t length = PyUnicode_GetLength(text.ptr());
+  key.push_back(length);
   const size_t start = key.size();
-  key.resize(start + 1 + (bytes / sizeof(int64_t)));
-  std::memcpy(&key[start], PyUnicode_DATA(text.ptr()), bytes);
+  key.resize(start + 1 + (static_cast<size_t>(length) / 2));  // two characters to a number
+  PyUnicode_AsUCS4(text.ptr(), reinterpret_cast<Py_UCS4*>(&key[start]), length, 0);
 }
 
 void Arguments::add_identity(nb::handle object) {

@@ -1,25 +1,53 @@
 #include "python/static/guard.h"
 
 #include <algorithm>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/format.h"
 
 namespace willrun::python {
 namespace {
 
-/// Unlike reading `__dict__`, this makes none.
+PyTypeObject* built_in_type(const char* name) {
+  return reinterpret_cast<PyTypeObject*>(nb::module_::import_("types").attr(name).ptr());
+}
+
+/// The stable ABI hides the fields of objects. Calling a built-in attribute's getter directly is
+/// the quickest way that it leaves, since it needs no lookup.
+getter getter_of(PyTypeObject* type, std::string_view name) {
+  const auto* each = static_cast<const PyGetSetDef*>(PyType_GetSlot(type, Py_tp_getset));
+  while (each != nullptr && each->name != nullptr && each->name != name) ++each;
+  if (each == nullptr || each->name == nullptr || each->closure != nullptr)
+    throw Error(formatted("this Python has no getter for {}, as the static runtime needs", name));
+  return each->get;
+}
+
+PyObject* class_of(PyObject* object, void* /*closure*/) {
+  return nb::borrow(Py_TYPE(object)).release().ptr();
+}
+
+/// Null where there is none, as in an empty cell.
+nb::object read(getter get, nb::handle object) {
+  nb::object value = nb::steal(get(object.ptr(), nullptr));
+  if (!value.is_valid()) PyErr_Clear();
+  return value;
+}
+
 bool has_attributes(PyObject* object) {
-  PyObject* const* attributes = _PyObject_GetDictPtr(object);
-  return attributes != nullptr && *attributes != nullptr && PyDict_GET_SIZE(*attributes) > 0;
+  const nb::object attributes = read(PyObject_GenericGetDict, object);
+  return attributes.is_valid() && PyDict_Size(attributes.ptr()) > 0;
 }
 
 }  // namespace
+
+bool Guard::Field::is_unchanged() const { return read(get, owner).is(then); }
 
 void Guard::add(nb::handle holder, nb::handle names) {
   PyObject* pointer = holder.ptr();
   Holder added{nb::borrow(holder), names.is_none()};
   Stamp stamp;
-  if (PyCell_Check(pointer)) {
-    added.values.push_back(nb::borrow(PyCell_GET(pointer)));
-  } else if (PyList_Check(pointer)) {
+  if (PyList_Check(pointer)) {
     for (const nb::handle item : nb::borrow<nb::list>(holder))
       added.values.push_back(nb::borrow(item));
   } else if (PyDict_Check(pointer)) {
@@ -35,7 +63,11 @@ void Guard::add(nb::handle holder, nb::handle names) {
     stamp.now = &reinterpret_cast<PyDictObject*>(pointer)->ma_version_tag;
     stamp.then = *stamp.now;
 #endif
-  } else if (!PySet_Check(pointer) || PySet_GET_SIZE(pointer) != 0) {
+  } else if (Py_IS_TYPE(pointer, built_in_type("CellType")) != 0) {
+    const getter get = getter_of(Py_TYPE(pointer), "cell_contents");
+    fields_.push_back({get, read(get, holder), nb::borrow(holder), "cell_contents"});
+    return;
+  } else if (!PySet_Check(pointer) || PySet_Size(pointer) != 0) {
     throw nb::type_error("only a dict, a list, a cell or an empty set can be guarded");
   }
   holders_.push_back(std::move(added));
@@ -43,22 +75,18 @@ void Guard::add(nb::handle holder, nb::handle names) {
 }
 
 void Guard::add_fields(nb::handle object) {
-  PyObject* pointer = object.ptr();
-  const auto add_field = [&](PyObject* const* field, const char* name) {
-    if (field != nullptr) fields_.push_back({field, nb::borrow(*field), nb::borrow(object), name});
+  const auto add_field = [&](getter get, const char* name) {
+    if (const nb::object value = read(get, object); value.is_valid() && !value.is_none())
+      fields_.push_back({get, value, nb::borrow(object), name});
   };
-  if (PyFunction_Check(pointer)) {
-    const auto* function = reinterpret_cast<PyFunctionObject*>(pointer);
-    add_field(&function->func_code, "__code__");
-    if (function->func_defaults != nullptr) add_field(&function->func_defaults, "__defaults__");
-    if (function->func_kwdefaults != nullptr)
-      add_field(&function->func_kwdefaults, "__kwdefaults__");
-  } else if (PyType_Check(pointer)) {
-    add_field(&reinterpret_cast<PyTypeObject*>(pointer)->tp_bases, "__bases__");
+  if (PyTypeObject* type = Py_TYPE(object.ptr()); type == built_in_type("FunctionType")) {
+    for (const char* name : {"__code__", "__defaults__", "__kwdefaults__"})
+      add_field(getter_of(type, name), name);
+  } else if (object.is_type()) {
+    add_field(getter_of(&PyType_Type, "__bases__"), "__bases__");
   } else {
-    add_field(reinterpret_cast<PyObject* const*>(&pointer->ob_type), "__class__");
-    PyObject* const* attributes = _PyObject_GetDictPtr(pointer);
-    if (attributes != nullptr && *attributes != nullptr) add_field(attributes, "__dict__");
+    add_field(class_of, "__class__");
+    add_field(PyObject_GenericGetDict, "__dict__");
   }
 }
 
@@ -77,15 +105,16 @@ bool Guard::accepts(std::span<PyObject* const> inputs) const {
 
 bool Guard::Holder::is_unchanged() const {
   PyObject* pointer = object.ptr();
-  if (PyCell_Check(pointer)) return PyCell_GET(pointer) == values.front().ptr();
   const auto is_same = [](PyObject* now, const nb::object& then) { return now == then.ptr(); };
   if (PyList_Check(pointer)) {
-    PyObject** items = PySequence_Fast_ITEMS(pointer);
-    return std::equal(items, items + PyList_GET_SIZE(pointer), values.begin(), values.end(),
-                      is_same);
+    Py_ssize_t i = 0;
+    return Py_SIZE(pointer) == std::ssize(values) &&
+           std::ranges::all_of(values, [&](const nb::object& then) {
+             return is_same(PyList_GetItem(pointer, i++), then);
+           });
   }
-  if (!PyDict_Check(pointer)) return PySet_GET_SIZE(pointer) == 0;
-  if (is_whole && PyDict_GET_SIZE(pointer) != std::ssize(keys)) return false;
+  if (!PyDict_Check(pointer)) return PySet_Size(pointer) == 0;
+  if (is_whole && PyDict_Size(pointer) != std::ssize(keys)) return false;
   Py_ssize_t position = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
     PyObject* key = keys[i].ptr();
@@ -101,9 +130,7 @@ bool Guard::Holder::is_unchanged() const {
 }
 
 bool Guard::is_unchanged() {
-  for (const Field& field : fields_) {
-    if (*field.now != field.then.ptr()) return false;
-  }
+  if (!std::ranges::all_of(fields_, &Field::is_unchanged)) return false;
   for (size_t i = 0; i < stamps_.size(); ++i) {
     Stamp& stamp = stamps_[i];
     if (stamp.now != nullptr && *stamp.now == stamp.then) continue;
@@ -116,17 +143,13 @@ bool Guard::is_unchanged() {
 
 void Guard::restore() const {
   for (const Field& field : fields_) {
-    if (*field.now != field.then.ptr() &&
+    if (!field.is_unchanged() &&
         PyObject_GenericSetAttr(field.owner.ptr(), nb::str(field.name).ptr(), field.then.ptr()) !=
             0)
       throw nb::python_error();
   }
   for (const Holder& holder : holders_) {
     if (holder.is_unchanged()) continue;
-    if (PyCell_Check(holder.object.ptr())) {
-      PyCell_Set(holder.object.ptr(), holder.values.front().ptr());
-      continue;
-    }
     if (holder.is_whole) holder.object.attr("clear")();
     for (size_t i = 0; i < holder.values.size(); ++i) {
       if (PyList_Check(holder.object.ptr())) {
@@ -144,7 +167,7 @@ int Guard::visit(const std::function<int(PyObject*)>& visitor) const {
   if (const int status = input_test_.is_valid() ? visitor(input_test_.ptr()) : 0) return status;
   for (const Field& field : fields_) {
     if (const int status = visitor(field.owner.ptr())) return status;
-    if (const int status = visitor(field.then.ptr())) return status;
+    if (const int status = field.then.is_valid() ? visitor(field.then.ptr()) : 0) return status;
   }
   for (const auto* objects : {&tests_, &kept_}) {
     for (const nb::object& each : *objects) {

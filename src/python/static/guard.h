@@ -48,10 +48,12 @@ class Guard {
     uint64_t then = 0;
   };
   struct Field {
-    PyObject* const* now;
+    getter get;
     nb::object then;
     nb::object owner;
     const char* name;
+
+    [[nodiscard]] bool is_unchanged() const;
   };
 
   std::vector<Field> fields_;

@@ -24,8 +24,8 @@ using runtime::Storage;
 bool is_same_constant(nb::handle found, nb::handle expected) {
   if (!found.type().is(expected.type())) return false;
   if (!PyFloat_CheckExact(found.ptr())) return found.equal(expected);
-  return std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(found.ptr())) ==
-         std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(expected.ptr()));
+  return std::bit_cast<int64_t>(PyFloat_AsDouble(found.ptr())) ==
+         std::bit_cast<int64_t>(PyFloat_AsDouble(expected.ptr()));
 }
 
 }  // namespace
@@ -49,7 +49,8 @@ Run::~Run() {
   frame_.per_run.clear();
   frame_.temporaries.clear();
   frame_.undo.clear();
-  if (restores_gradients_) Py_XDECREF(PyObject_CallOneArg(torch_.set_grad_enabled.ptr(), Py_True));
+  if (restores_gradients_)
+    Py_XDECREF(PyObject_CallFunctionObjArgs(torch_.set_grad_enabled.ptr(), Py_True, nullptr));
 }
 
 Run::Fit Run::read(nb::handle tensor, size_t buffer, Layout& layout) const {
@@ -215,7 +216,7 @@ nb::object Run::result() {
   nb::object outputs = nb::steal(PyTuple_New(std::ssize(trace_.outputs)));
   if (!outputs.is_valid()) throw nb::python_error();
   for (size_t i = 0; i < trace_.outputs.size(); ++i)
-    PyTuple_SET_ITEM(outputs.ptr(), static_cast<Py_ssize_t>(i), output(i).release().ptr());
+    PyTuple_SetItem(outputs.ptr(), static_cast<Py_ssize_t>(i), output(i).release().ptr());
   if (trace_.is_result_a_tuple) return outputs;
   return trace_.build_result(outputs, as_list(workspace_.arguments.containers));
 }

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#ifndef _WIN32
 #include <dlfcn.h>
-#endif
 
 #include "base/error.h"
 #include "runtime/threads.h"
@@ -84,8 +82,7 @@ void TorchApi::load(nb::handle hooks) {
     api.find_getters(nb::bytes(hooks.attr("LIBRARY")).c_str());
 }
 
-void TorchApi::find_getters([[maybe_unused]] const char* library) {
-#ifndef _WIN32
+void TorchApi::find_getters(const char* library) {
   void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
   const auto find = [&]<typename Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(dlsym(handle, name));
@@ -100,7 +97,6 @@ void TorchApi::find_getters([[maybe_unused]] const char* library) {
     found.float32 = float32_code();
     getters_ = found;
   }
-#endif
 }
 
 const TorchApi& TorchApi::get() { return instance(); }
@@ -139,7 +135,7 @@ bool TorchApi::read_again(nb::handle tensor, const std::byte* known, Layout& lay
 }
 
 nb::object call(nb::handle function, std::span<PyObject* const> arguments, nb::handle keywords) {
-  const size_t named = keywords ? static_cast<size_t>(PyTuple_GET_SIZE(keywords.ptr())) : 0;
+  const size_t named = keywords ? static_cast<size_t>(Py_SIZE(keywords.ptr())) : 0;
   PyObject* result = PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size() - named,
                                          keywords.ptr());
   if (result == nullptr) throw nb::python_error();

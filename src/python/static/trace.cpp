@@ -22,8 +22,7 @@ runtime::Argument read_argument(nb::handle object) {
   if (PyBool_Check(object.ptr())) return int64_t{object.ptr() == Py_True ? 1 : 0};
   if (PyFloat_Check(object.ptr())) return nb::cast<double>(object);
   if (PyLong_Check(object.ptr()) && nb::try_cast(object, integer)) return integer;
-  if (PyUnicode_Check(object.ptr()) && PyUnicode_IS_ASCII(object.ptr()))
-    return nb::cast<std::string>(object);
+  if (std::string text; nb::try_cast(object, text)) return text;
   if (is_sequence(object) && nb::try_cast(object, dims, false)) return dims;
   if (!is_sequence(object) || !nb::try_cast(object, tensors, false)) return runtime::Unreadable{};
   std::vector<runtime::Tensor> list;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
+
+#include <sys/types.h>
 
 #include "host/process.h"
 
@@ -26,5 +29,12 @@ class ArgumentArray {
   std::vector<std::string> texts_;
   std::vector<char*> pointers_;
 };
+
+/// The descriptors that become a child's standard input, output and error. -1 keeps ours.
+using StandardStreams = std::array<int, 3>;
+
+/// Starts one of willrun's own helpers, which inherits no other descriptor. Returns an errno value.
+int spawn_helper(pid_t& child, const std::string& program, std::vector<std::string> words,
+                 const Variables& variables, const StandardStreams& streams);
 
 }  // namespace willrun::host
