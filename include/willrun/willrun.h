@@ -47,10 +47,13 @@ WILLRUN_API int64_t willrun_device_number(const willrun_machine* machine, size_t
                                           const char* field);
 
 /* The verdict, by the compatibility rules alone, for code built for a list of targets such as
- * "8.0;9.0+PTX" or "gfx942;gfx1100". The text lasts for ever. */
+ * "8.0;9.0+PTX" or "gfx942;gfx1100". The text lasts for ever.
+ * Warning: `if (willrun_runs(...))` is true for "fails" too, since NULL means only that the call
+ * failed. Compare the text with "runs" and "jit". */
 WILLRUN_API const char* willrun_runs(const willrun_machine* machine, const char* targets);
 
-/* Judges a library, wheel, folder or Python environment; the active environment if NULL. */
+/* Judges a library, wheel, folder or Python environment; the active environment if NULL.
+ * A build that cannot run gives a report too, so read its verdict. */
 WILLRUN_API willrun_report* willrun_check(const willrun_machine* machine, const char* path);
 
 /* Chooses among `count` builds. A candidate that cannot be read is a failure. */

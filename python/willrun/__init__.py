@@ -7,6 +7,7 @@ from willrun import _core
 from willrun._commands import check, devices, inspect, machine, pick, rank
 from willrun._core import Error
 from willrun._questions import (
+    can_run,
     compute_capabilities,
     gfx_target,
     has,
@@ -91,6 +92,7 @@ __all__ = [
     "TorchBuild",
     "Unreadable",
     "Visibility",
+    "can_run",
     "check",
     "compute_capabilities",
     "devices",

@@ -82,8 +82,20 @@ def has_flash_attention(on: On = None) -> bool | None:
 
 
 def runs(targets: str | Iterable[str], on: On = None) -> str:
-    """The verdict for code built for `targets`: "8.0;9.0+PTX", "sm_80 compute_90", "gfx942"."""
-    return session(on).runs(targets if isinstance(targets, str) else ";".join(targets))
+    """The verdict for code built for `targets`: "8.0;9.0+PTX", "sm_80 compute_90", "gfx942".
+
+    Every verdict is true in an `if`, even "fails". For a yes or a no, call `can_run`.
+    """
+    from willrun._truth import Verdict
+
+    return Verdict(session(on).runs(targets if isinstance(targets, str) else ";".join(targets)))
+
+
+def can_run(targets: str | Iterable[str], on: On = None, *, strict: bool = False) -> bool:
+    """Whether the verdict of `runs` is "runs" or, unless `strict`, "jit"."""
+    from willrun._truth import is_passing
+
+    return is_passing(runs(targets, on), strict)
 
 
 def unmet(

@@ -243,6 +243,8 @@ class Lock(Record):
 
 
 class CheckReport(Report):
+    """Like any dict with fields it is true, whatever its verdict. `ok` says whether it passed."""
+
     verdict: str
     ok: bool
     survey: bool
@@ -263,6 +265,16 @@ class CheckReport(Report):
         "devices": Device,
         "errors": Unreadable,
     }
+
+    def __bool__(self) -> bool:
+        if self.get("ok") is False:
+            from willrun._truth import warn_of_truth
+
+            warn_of_truth(
+                "this report of willrun.check() is true, as every report is, but it did not pass; "
+                "test its .ok, or compare it with None"
+            )
+        return len(self) > 0
 
 
 class Image(Record):

@@ -1,10 +1,14 @@
 """The Python API. test_wheel.py runs this inside an environment that has the wheel."""
 
+import json
 import os
 import pickle
+import pprint
 import subprocess
 import sys
 import textwrap
+import unittest
+import warnings
 
 import pytest
 
@@ -275,6 +279,73 @@ def test_bounds_on_the_architecture(bounds, met, unmet):
 )
 def test_the_rules_for_a_list_of_targets(targets, on, verdict):
     assert willrun.runs(targets, on) == verdict
+    assert willrun.can_run(targets, on) is (verdict != "fails")
+    assert willrun.can_run(targets, on, strict=True) is (verdict == "runs")
+
+
+def test_can_run_says_no_where_it_is_not_sure_or_there_is_no_gpu(root):
+    assert willrun.runs("sm_80", "sm_87") == "unknown"
+    assert willrun.can_run(["sm_80"], "sm_87") is False
+    assert willrun.can_run("sm_80", root.pci("0000:00:03.0", "1af4:1041", "virtio-pci")) is False
+
+
+def test_a_verdict_is_still_a_string():
+    verdict = willrun.runs("9.0", "t4")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert isinstance(verdict, str)
+        assert {"fails": 1}[verdict] == 1
+        assert json.dumps({verdict: verdict}) == '{"fails": "fails"}'
+        assert json.loads(json.dumps([verdict], indent=1)) == ["fails"]
+        assert f"{verdict} {verdict!r} {verdict:>6}" == "fails 'fails'  fails"
+        assert type(str(verdict)) is str
+        for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+            pickled = pickle.dumps(verdict, protocol)
+            assert (pickle.loads(pickled), b"willrun" in pickled) == ("fails", False)
+    assert caught == []
+
+
+def test_an_answer_that_is_misleadingly_true_warns_at_the_line_that_asked(put):
+    library = put(f.cuda_library("sm_90"))
+    for answer, advice in [
+        (willrun.runs("9.0", "t4"), r"'fails'.*can_run\(\)"),
+        (willrun.runs("sm_80", "sm_87"), r"'unknown'.*can_run\(\)"),
+        (willrun.check(library, "t4"), r"\.ok"),
+    ]:
+        with pytest.warns(RuntimeWarning, match=advice) as caught:
+            assert bool(answer) is True
+        assert [each.filename for each in caught] == [__file__]
+        with pytest.warns(RuntimeWarning, match=advice):
+            unittest.TestCase().assertTrue(answer)
+
+
+def test_nothing_else_warns(put):
+    library = put(f.cuda_library("sm_90"))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert willrun.runs("9.0", "h100")
+        assert willrun.runs("8.0+PTX", "h100")
+        assert willrun.check(library, "h100")
+        assert not willrun.can_run("9.0", "t4")
+        failed = willrun.check(library, "t4")
+        assert json.loads(json.dumps(failed, indent=1)) == pickle.loads(pickle.dumps(failed))
+        assert "fails" in pprint.pformat(failed)
+        assert type(failed.verdict) is str
+        failed.clear()
+        assert not failed
+    assert caught == []
+
+
+@pytest.mark.parametrize(("action", "shown"), [("default", 1), ("error", 1), ("ignore", 0)])
+def test_the_warning_is_shown_once_and_never_raised(action, shown):
+    script = (
+        "import willrun\nfor _ in range(3): print('yes' if willrun.runs('9.0', 't4') else 'no')"
+    )
+    done = subprocess.run(
+        [sys.executable, f"-W{action}", "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.split() == ["yes"] * 3
+    assert done.stderr.count("<string>:2: RuntimeWarning: willrun.runs()") == shown
 
 
 @pytest.mark.parametrize(
