@@ -338,13 +338,11 @@ def test_nothing_else_warns(put):
 
 @pytest.mark.parametrize(("action", "shown"), [("default", 1), ("error", 1), ("ignore", 0)])
 def test_the_warning_is_shown_once_and_never_raised(action, shown):
-    script = (
-        "import willrun\nfor _ in range(3): print('yes' if willrun.runs('9.0', 't4') else 'no')"
-    )
+    script = "import willrun\nfor _ in range(3): print(not willrun.runs('9.0', 't4'))"
     done = subprocess.run(
         [sys.executable, f"-W{action}", "-c", script], capture_output=True, text=True, check=True
     )
-    assert done.stdout.split() == ["yes"] * 3
+    assert done.stdout.split() == ["False"] * 3
     assert done.stderr.count("<string>:2: RuntimeWarning: willrun.runs()") == shown
 
 
