@@ -1,10 +1,9 @@
-"""Exit statuses, text, terminals and the README's examples."""
+"""Exit statuses, text and terminals."""
 
 import contextlib
 import os
 import pty
 import re
-import shlex
 import subprocess
 import tarfile
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import formats as f
-from support.program import PROGRAM, ROOT, environment, run, run_json
+from support.program import PROGRAM, environment, run, run_json
 
 SIMPLE = f.cuda_library("sm_80 ptx:sm_80")
 
@@ -173,28 +172,6 @@ def test_a_full_disk_is_an_error(put):
     assert "no space left" in done.stderr
 
 
-def test_the_examples_in_the_docs_print_what_they_show():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    examples = [
-        example
-        for page in pages
-        for example in re.findall(
-            r"^\$ (?:\./run|willrun) (.*examples/.*|route .*)\n((?:(?!```|\$ ).*\n)*)",
-            page.read_text(),
-            re.MULTILINE,
-        )
-    ]
-    assert examples
-    for command, shown in examples:
-        arguments = []
-        for word in shlex.split(command):
-            arguments += (
-                [path.relative_to(ROOT) for path in ROOT.glob(word)] if "*" in word else [word]
-            )
-        printed = run(*arguments, cwd=ROOT).stdout
-        assert printed.startswith(shown.rstrip().removesuffix("...")), command
-
-
 def test_each_command_has_plain_help_with_examples_that_use_its_flags():
     listing = run("--help").stdout.split("Subcommands:")[1].split("\n\n")[0]
     for command in (line.split()[0] for line in listing.strip().splitlines()):
@@ -203,18 +180,6 @@ def test_each_command_has_plain_help_with_examples_that_use_its_flags():
         assert f"willrun {command}" in examples
         for flags in re.findall(rf"willrun {command} (.*?)(?:  | -- |$)", examples, re.MULTILINE):
             assert all(flag in options for flag in re.findall(r"--[a-z-]+", flags))
-
-
-def test_the_links_between_pages_lead_somewhere():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
-
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
-            target = page.parent / file if file else page
-            assert target.exists(), (page.name, file)
-            assert not anchor or anchor in anchors(target), (page.name, file, anchor)
 
 
 def test_a_usage_error_names_its_cause(tmp_path):

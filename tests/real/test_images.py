@@ -13,28 +13,12 @@ from corpus import cases
 from corpus.expectations import questions_for
 from corpus.grading import mistake_in
 from corpus.session import open_oracle
-from support.linked import traced
 from support.program import check, run_json
-from support.real_images import PATH, Built
+from support.real_images import TOOLKIT, Built
 from support.registry import served
 
 CORPUS = cases.read()
 SOURCES = ["layout", "oci-archive", "docker-archive", "pipe", "root", "root-tar", "sif", "registry"]
-TOOLKIT = "usr/local/cuda/lib64"
-
-
-def add_server(image, prefix):
-    """llama.cpp's server as its own images lay it out, with CUDA in a layer below it."""
-    server = prefix / "bin/llama-server"
-    for name, path in traced(server).items():
-        if path and path.is_relative_to(prefix):
-            place = f"toolkit/{TOOLKIT}" if name.startswith("libcu") else "app/app"
-            (image.folder / place).mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, image.folder / place / name)
-    shutil.copy(server, image.folder / "app/app")
-    image.insert(image.folder / "toolkit", "/")
-    image.insert(image.folder / "app", "/")
-    image.start("/app/llama-server", PATH=PATH, LD_LIBRARY_PATH=f"/app:/{TOOLKIT}")
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +36,7 @@ def image(request, oracle, tmp_path_factory):
     built.prefix = oracle.store.provide(case)
     built.questions = [each for each in questions_for(case, oracle) if each.view == "hidden"]
     built.is_server = case.name == "conda-llama-cpp"
-    (add_server if built.is_server else Built.add_environment)(built, built.prefix)
+    (built.add_server if built.is_server else built.add_environment)(built.prefix)
     yield built
     shutil.rmtree(built.folder)
 
@@ -99,7 +83,7 @@ def test_an_image_gets_its_environments_verdicts(image, source):
 def test_a_library_that_a_later_layer_deletes_is_missed_as_by_the_loader(oracle, tmp_path):
     case = next(each for each in CORPUS.cases if each.name == "conda-llama-cpp")
     image = Built(tmp_path)
-    add_server(image, oracle.store.provide(case))
+    image.add_server(oracle.store.provide(case))
     image.delete(f"/{TOOLKIT}/libcublasLt.so.12")
     command = ["chroot", image.root(), "env", f"LD_LIBRARY_PATH=/app:/{TOOLKIT}"]
     listing = subprocess.check_output([*command, "ldd", "/app/llama-server"], text=True)

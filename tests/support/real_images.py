@@ -7,9 +7,11 @@ from pathlib import Path
 
 import specimens
 from support.compilers import tool
+from support.linked import traced
 from support.packaged import sif_front, squash_folder
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+TOOLKIT = "usr/local/cuda/lib64"
 
 
 def umoci(*arguments):
@@ -57,6 +59,21 @@ class Built:
             self.insert(link, str(home))
         conda = {"CONDA_PREFIX": place} if (prefix / "conda-meta").exists() else {}
         self.start("python", PATH=f"{place}/bin:{PATH}", **conda)
+
+    def add_server(self, prefix, with_cuda=True):
+        """llama.cpp's server as its own images lay it out, with CUDA in a layer below it."""
+        server = prefix / "bin/llama-server"
+        for name, path in traced(server).items():
+            is_cuda = name.startswith("libcu")
+            if path and path.is_relative_to(prefix) and (with_cuda or not is_cuda):
+                place = self.folder / (f"toolkit/{TOOLKIT}" if is_cuda else "app")
+                place.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, place / name)
+        shutil.copy(server, self.folder / "app")
+        if with_cuda:
+            self.insert(self.folder / "toolkit", "/")
+        self.insert(self.folder / "app", "/app")
+        self.start("/app/llama-server", PATH=PATH, LD_LIBRARY_PATH=f"/app:/{TOOLKIT}")
 
     def saved(self, transport):
         skopeo_copy(f"oci:{self.name}", f"{transport}:{self.folder / transport}")
