@@ -16,6 +16,8 @@ from licenses import third_party_licenses
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+# Every build is made in this one folder, so that ccache compiles the engine once for a platform.
+WORK = BUILD / "wheel"
 DIST = ROOT / "dist"
 NOTICES = "THIRD-PARTY-LICENSES.txt"
 # nanobind's stable ABI starts at 3.12, so that wheel also serves every later Python.
@@ -24,14 +26,28 @@ PYTHONS = {"3.10": "cp310-cp310", "3.11": "cp311-cp311", "3.12": "cp312-abi3"}
 
 @dataclass(frozen=True)
 class Target:
-    preset: str  # also its name for static-libraries.sh
+    name: str  # as static-libraries.sh takes it
     archive: str
     conda_platform: str
     wheel_platforms: tuple[str, ...]
 
     @property
     def is_windows(self) -> bool:
-        return self.preset == "windows"
+        return self.name == "windows"
+
+    @property
+    def toolchain(self) -> str:
+        return f"{ROOT}/cmake/{'Mingw' if self.is_windows else 'Manylinux'}.cmake"
+
+    @property
+    def defines(self) -> dict[str, str]:
+        return {
+            "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG",
+            "CMAKE_INSTALL_BINDIR": ".",
+            "WILLRUN_CPU": self.name,
+            "WILLRUN_ISAL": "ON",
+            "WILLRUN_OBTAIN": "OFF",
+        }
 
 
 def _linux(cpu: str, conda_platform: str) -> Target:
@@ -40,7 +56,7 @@ def _linux(cpu: str, conda_platform: str) -> Target:
 
 
 TARGETS = {
-    target.preset: target
+    target.name: target
     for target in (
         _linux("x86_64", "linux-64"),
         _linux("aarch64", "linux-aarch64"),
@@ -87,7 +103,7 @@ def pack(target: Target, component: str, name: str, notices: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, f"{name}-{target.archive}")
         install = ["--component", component, "--strip", "--prefix", str(folder)]
-        run("cmake", "--install", BUILD / target.preset, *install)
+        run("cmake", "--install", WORK, *install)
         shutil.copy(ROOT / "LICENSE", folder)
         shutil.copy(notices, folder / NOTICES)
         form = "zip" if target.is_windows else "gztar"
@@ -98,8 +114,10 @@ def pack(target: Target, component: str, name: str, notices: Path) -> None:
 
 def build_archives(target: Target, notices: Path) -> None:
     say(f"Building the archives for {target.archive}")
-    run("cmake", "--preset", target.preset, "-DCMAKE_INSTALL_BINDIR=.")
-    run("cmake", "--build", "--preset", target.preset)
+    shutil.rmtree(WORK, ignore_errors=True)
+    defines = [f"-D{name}={value}" for name, value in target.defines.items()]
+    run("cmake", "-GNinja", "-B", WORK, "--toolchain", target.toolchain, *defines)
+    run("cmake", "--build", WORK, "--parallel", str(os.cpu_count()))
     pack(target, "program", "willrun", notices)
     if not target.is_windows:
         pack(target, "library", "libwillrun", notices)
@@ -110,7 +128,7 @@ def python_settings(target: Target, python: str) -> tuple[str, dict[str, str]]:
     prefix = specimens.conda_python(python, target.conda_platform)
     digits = python.replace(".", "")
     if not target.is_windows:
-        suffix = f".cpython-{digits}-{target.preset}-linux-gnu.so"
+        suffix = f".cpython-{digits}-{target.name}-linux-gnu.so"
         return suffix, {"Python_INCLUDE_DIR": f"{prefix}/include/python{python}"}
     return f".cp{digits}-win_amd64.pyd", {
         "Python_INCLUDE_DIR": f"{prefix}/include",
@@ -124,16 +142,16 @@ def build_wheel(target: Target, python: str, notices: Path) -> None:
     tag = PYTHONS[python]
     say(f"Building the {tag} wheel for {target.archive}")
     suffix, defines = python_settings(target, python)
-    defines |= {"WILLRUN_OBTAIN": "OFF", "WILLRUN_ISAL": "ON", "WILLRUN_CPU": target.preset}
-    toolchain = "Mingw" if target.is_windows else "Manylinux"
-    shutil.rmtree(BUILD / "wheel", ignore_errors=True)
+    defines |= target.defines
+    shutil.rmtree(WORK, ignore_errors=True)
     interpreter = build_environment(python) / "bin/python"
     run(
         *(interpreter, "-m", "build", "--wheel", "--no-isolation", "--outdir", DIST),
         *(f"-Ccmake.define.{name}={value}" for name, value in defines.items()),
+        CMAKE_BUILD_PARALLEL_LEVEL=str(os.cpu_count()),
         SETUPTOOLS_EXT_SUFFIX=suffix,
-        SKBUILD_BUILD_DIR=str(BUILD / "wheel"),
-        SKBUILD_CMAKE_TOOLCHAIN_FILE=f"{ROOT}/cmake/{toolchain}.cmake",
+        SKBUILD_BUILD_DIR=str(WORK),
+        SKBUILD_CMAKE_TOOLCHAIN_FILE=target.toolchain,
         SKBUILD_WHEEL_PY_API=tag.split("-")[0] if tag.endswith("abi3") else "",
         SKBUILD_WHEEL_TAGS=";".join(f"{tag}-{each}" for each in target.wheel_platforms),
         SKBUILD_WHEEL_FORCE_INCLUDE=f"{notices}=${{SKBUILD_METADATA_DIR}}/licenses/{NOTICES}",
@@ -159,9 +177,9 @@ def main() -> None:
     run(newest / "bin/python", "-m", "build", "--sdist", "--no-isolation", "--outdir", DIST)
     for target in targets:
         say(f"Building the libraries for {target.archive}")
-        run(ROOT / "scripts/static-libraries.sh", target.preset)
+        run(ROOT / "scripts/static-libraries.sh", target.name)
         notices = DIST / f"THIRD-PARTY-LICENSES-{target.archive}.txt"
-        notices.write_bytes(third_party_licenses(BUILD / f"{target.preset}-libraries", newest))
+        notices.write_bytes(third_party_licenses(BUILD / f"{target.name}-libraries", newest))
         build_archives(target, notices)
         for python in PYTHONS:
             build_wheel(target, python, notices)

@@ -81,21 +81,31 @@ def has_flash_attention(on: On = None) -> bool | None:
     return has("flash_attention", on)
 
 
+def _verdict(targets: str | Iterable[str], on: On) -> str:
+    return session(on).runs(targets if isinstance(targets, str) else ";".join(targets))
+
+
 def runs(targets: str | Iterable[str], on: On = None) -> str:
     """The verdict for code built for `targets`: "8.0;9.0+PTX", "sm_80 compute_90", "gfx942".
 
     Every verdict is true in an `if`, even "fails". For a yes or a no, call `can_run`.
     """
-    from willrun._truth import Verdict
+    from willrun import _truth
 
-    return Verdict(session(on).runs(targets if isinstance(targets, str) else ";".join(targets)))
+    verdict = _verdict(targets, on)
+    if not _truth.is_passing(verdict) and _truth.is_result_tested(sys._getframe().f_back):
+        _truth.warn_of_truth(
+            f"willrun.runs() returned {verdict!r}, which is true, as every verdict is; "
+            "call willrun.can_run() to get True or False"
+        )
+    return verdict
 
 
 def can_run(targets: str | Iterable[str], on: On = None, *, strict: bool = False) -> bool:
     """Whether the verdict of `runs` is "runs" or, unless `strict`, "jit"."""
     from willrun._truth import is_passing
 
-    return is_passing(runs(targets, on), strict)
+    return is_passing(_verdict(targets, on), strict)
 
 
 def unmet(

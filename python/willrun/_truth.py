@@ -6,6 +6,7 @@ Callers may rely on that truth, so it stays. This module is imported only when i
 from __future__ import annotations
 
 import sys
+from types import FrameType
 
 _shown: set[tuple[str, int]] = set()
 
@@ -16,7 +17,7 @@ def is_passing(verdict: str, strict: bool = False) -> bool:
 
 
 def warn_of_truth(message: str) -> None:
-    """For `__bool__`: warns at the line that asked, and raises nothing even under -W error."""
+    """Warns at the line that called its caller, and raises nothing even under -W error."""
     import warnings
 
     frame = sys._getframe(1).f_back
@@ -35,19 +36,18 @@ def warn_of_truth(message: str) -> None:
             warnings.showwarning(warning, RuntimeWarning, *place)
 
 
-class Verdict(str):
-    """What `runs` returns."""
+def is_result_tested(caller: FrameType | None) -> bool:
+    """Whether the call that `caller` is making stands in a condition.
 
-    __slots__ = ()
+    A subclass of str could warn from `__bool__`, but yaml.safe_dump and marshal would refuse it.
+    """
+    import dis
 
-    def __bool__(self) -> bool:
-        if not is_passing(self):
-            warn_of_truth(
-                f"willrun.runs() returned {self!r}, which is true, as every verdict is; "
-                "call willrun.can_run() to get True or False"
+    if caller is None:
+        return False
+    for each in dis.get_instructions(caller.f_code):
+        if each.offset > caller.f_lasti and each.opname not in ("EXTENDED_ARG", "COPY"):
+            return any(
+                word in each.opname for word in ("TO_BOOL", "UNARY_NOT", "IF_TRUE", "IF_FALSE")
             )
-        return True
-
-    def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        # Whoever loads the pickle may not have willrun.
-        return str, (str(self),)
+    return False
