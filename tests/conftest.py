@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -13,6 +14,10 @@ from support.projects import Project  # noqa: E402
 from support.roots import Devices, Root, unpack_captures  # noqa: E402
 
 pytest_plugins = ["support.every_code"]
+
+# The suite itself runs in GitHub Actions, where each check would write to that job's summary.
+for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+    os.environ.pop(name, None)
 
 HOST = {"os": "linux", "live": "yes", "pci_bus": "yes", "container": "no", "wsl": "no"}
 

@@ -120,6 +120,7 @@ Checker::Checker(const CheckRequest& request, const Catalog& catalog, bool may_s
   }
   note_lacks_of(judged_, target_);
   report_.since = without_login(request.locks.since);
+  report_.settings = request.settings;
 }
 
 void Checker::add_results(const Artifact& artifact, const Machine& machine) {

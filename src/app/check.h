@@ -39,6 +39,7 @@ struct CheckRequest {
   /// Names such as cuda_v12, in lower case. Of a build's alternatives, those so named are judged.
   std::set<std::string> back_ends;
   LockOptions locks;
+  UsedSettings settings;  // only for the report
 };
 
 /// Throws Error for a machine that cannot be understood. Unreadable paths are in the report.

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/parallel.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "host/files.h"
 #include "host/process.h"
@@ -58,14 +59,16 @@ bool is_gpu_name(const std::string& name, const Catalog& catalog) {
 }
 
 /// A name wins over a file that happens to be called the same; ./sm_80 is the file.
-Kind kind_of(const std::string& name, const Catalog& catalog) {
-  if (name == kHere) return Kind::Here;
-  if (name == kStandardInput) return Kind::File;
+MachineSource source_named(const std::string& name, const std::string& folder,
+                           const Catalog& catalog) {
+  if (name == kHere) return {Kind::Here, name};
+  if (name == kStandardInput) return {Kind::File, name};
+  const std::string path = join_path(folder, name);
   const bool is_path = (name.find_first_of("/\\") != std::string::npos && !lists_products(name)) ||
                        lower(name).ends_with(".json");
-  if (!is_path && (!host::exists(name) || is_gpu_name(name, catalog))) return Kind::Named;
-  if (!host::is_folder(name)) return Kind::File;
-  return host::is_folder(name + "/sys") ? Kind::Root : Kind::Fleet;
+  if (!is_path && (!host::exists(path) || is_gpu_name(name, catalog))) return {Kind::Named, name};
+  if (!host::is_folder(path)) return {Kind::File, path};
+  return {host::is_folder(path + "/sys") ? Kind::Root : Kind::Fleet, path};
 }
 
 std::vector<MachineSource> list_sources(const MachineRequest& request, const Catalog& catalog) {
@@ -73,12 +76,13 @@ std::vector<MachineSource> list_sources(const MachineRequest& request, const Cat
   std::vector<MachineSource> sources;
   for (const std::string& argument : request.names) {
     // A path may have a comma of its own.
-    const auto items = host::exists(argument) ? std::vector<std::string_view>{argument}
-                                              : split_machine_list(argument);
+    const bool is_path = host::exists(join_path(request.folder, argument));
+    const auto items =
+        is_path ? std::vector<std::string_view>{argument} : split_machine_list(argument);
     const size_t before = sources.size();
     for (const std::string_view item : items) {
-      const std::string name(items.size() == 1 && host::exists(argument) ? item : trim(item));
-      if (!name.empty()) sources.push_back({kind_of(name, catalog), name});
+      const std::string name(is_path ? item : trim(item));
+      if (!name.empty()) sources.push_back(source_named(name, request.folder, catalog));
     }
     if (sources.size() == before) throw Error("--on names no machine");
   }
@@ -207,10 +211,7 @@ MachineSource only_source(const MachineRequest& request, const Catalog& catalog)
   return first;
 }
 
-}  // namespace
-
-DevicesReport find_machines(const MachineRequest& request, const Catalog& catalog) {
-  if (request.found != nullptr) return *request.found;
+DevicesReport read_machines(const MachineRequest& request, const Catalog& catalog) {
   DevicesReport report;
   for (const MachineSource& source : list_sources(request, catalog)) {
     if (source.kind == Kind::Named) {
@@ -232,6 +233,15 @@ DevicesReport find_machines(const MachineRequest& request, const Catalog& catalo
     }
   }
   require_distinct_nodes(report.machines);
+  return report;
+}
+
+}  // namespace
+
+DevicesReport find_machines(const MachineRequest& request, const Catalog& catalog) {
+  if (request.found != nullptr) return *request.found;
+  const auto read = [&] { return read_machines(request, catalog); };
+  DevicesReport report = request.origin.empty() ? read() : with_error_context(request.origin, read);
   for (Machine& machine : report.machines) {
     assume_host(machine, request.host, catalog);
     if (request.process != nullptr) check_running_process(*request.process, machine);

@@ -13,6 +13,9 @@ namespace willrun {
 struct MachineRequest {
   std::vector<std::string> names;    // as given to --on; none means this machine
   bool recorded_visibility = false;  // for a folder of snapshots
+  // Where a file of settings gives the names:
+  std::string folder;  // relative paths start here
+  std::string origin;  // its path and line, for an error
   host::ProbeOptions probes;
   HostFlags host;
   const DevicesReport* found = nullptr;           // what `names` gave before, to use again

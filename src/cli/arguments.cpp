@@ -156,6 +156,7 @@ std::vector<CommandHelp> help_for(const CLI::App& app) {
 struct Given {
   CommonOptions options;
   CheckRequest check;
+  GateOptions gate;
   bool clears_cache = false;
   Watch watch;
   std::string destination;
@@ -236,6 +237,29 @@ void add_lock_options(CLI::App& command, LockOptions& options) {
       ->group(kLockGroup);
 }
 
+void add_project_options(CLI::App& command, GateOptions& gate) {
+  constexpr const char* kGroup = "For projects and CI";
+  CLI::Option* named = command
+                           .add_option("--config", gate.settings.file,
+                                       "Read [tool.willrun] from this file (default: the nearest "
+                                       "pyproject.toml that has it)")
+                           ->type_name("FILE")
+                           ->check(not_empty())
+                           ->group(kGroup);
+  command.add_flag("--no-config", gate.settings.is_off, "Do not read [tool.willrun]")
+      ->excludes(named)
+      ->group(kGroup);
+  command
+      .add_flag("--no-strict", gate.settings.refuses_strict,
+                "Disregard strict = true in [tool.willrun]")
+      ->excludes("--strict")
+      ->group(kGroup);
+  command
+      .add_flag("--no-github", gate.skips_github,
+                "In GitHub Actions, write no summary and no annotations; also WILLRUN_NO_GITHUB=1")
+      ->group(kGroup);
+}
+
 void add_check_options(CLI::App& command, Given& given) {
   command
       .add_option("PATH", given.check.paths,
@@ -250,7 +274,8 @@ void add_check_options(CLI::App& command, Given& given) {
                   "Report only what is worse than with this lock")
       ->type_name("OLD_LOCK")
       ->group(kLockGroup);
-  command.footer(std::string(kMachineHelp) + kExitHelp);
+  add_project_options(command, given.gate);
+  command.footer(std::string(kMachineHelp) + kSettingsHelp + kExitHelp);
 }
 
 void add_inspect_options(CLI::App& command, Given& given) {
@@ -411,7 +436,7 @@ struct Command {
 constexpr std::array kCommands = {
     Command{"check", "Say whether a build will run, and if not, why and how to fix it",
             add_check_options,
-            [](const Given& given) { return run_check(given.check, given.options); }},
+            [](const Given& given) { return run_check(given.check, given.gate, given.options); }},
     Command{"inspect", "List the GPU code that a build holds", add_inspect_options,
             [](const Given& given) { return run_inspect(given.check.paths, given.options); }},
     Command{"devices", "List the GPUs, what each supports, and which ones a program will see",

@@ -9,12 +9,10 @@
 #include "app/user_catalog.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/github_report.h"
 
 namespace willrun::cli {
 namespace {
-
-/// Some GPU always fails in one, but none need get worse.
-bool is_only_a_survey(const CheckReport& report) { return report.survey && report.since.empty(); }
 
 Exit exit_for_results(std::span<const Result> results, ExitRules rules) {
   Exit exit = Exit::Fine;
@@ -39,7 +37,13 @@ Exit judge_each_path(Checker& checker, const CheckRequest& request, ProgressLine
   return is_only_a_survey(checker.report()) ? Exit::Fine : exit;
 }
 
-Exit check_as_json(Checker checker, const CheckRequest& request) {
+Exit finish_check(const CheckReport& report, Exit of_results, GitHubReport& github) {
+  const Exit exit = std::max(of_results, print_errors(report.errors));
+  github.finish(report, exit);
+  return exit;
+}
+
+Exit check_as_json(Checker checker, const CheckRequest& request, GitHubReport& github) {
   constexpr size_t kMostPending = 1U << 20U;
   ProgressLine progress;
   std::string pending;
@@ -54,30 +58,32 @@ Exit check_as_json(Checker checker, const CheckRequest& request) {
   });
   const Exit exit = judge_each_path(checker, request, progress, [&](std::span<const Result> path) {
     writer.add(path, checker.report());
+    github.add(path, checker.report());
   });
   const CheckReport report = std::move(checker).finish();
   writer.finish(report);
   print(pending);
-  return std::max(exit, print_errors(report.errors));
+  return finish_check(report, exit, github);
 }
 
 /// The text starts with the machines' warnings that no result repeats. Those are known only at the
 /// end, so the sections wait until then.
-Exit check_fleet_as_text(Checker checker, const CheckRequest& request,
-                         const CommonOptions& options) {
+Exit check_fleet_as_text(Checker checker, const CheckRequest& request, const CommonOptions& options,
+                         GitHubReport& github) {
   const TextStyle style = text_style(options);
   ProgressLine progress;
   std::vector<std::string> parts(1);  // the first is for the opening
   const Exit exit = judge_each_path(checker, request, progress, [&](std::span<const Result> path) {
     if (parts.size() > 1) parts.emplace_back("\n");
     parts.emplace_back(fleet_section(path, checker.report(), style)).shrink_to_fit();
+    github.add(path, checker.report());
   });
   const CheckReport report = std::move(checker).finish();
   std::string& opening = parts.front();
   opening = to_text(report, style);
   if (parts.size() > 1 && !opening.empty() && !opening.ends_with("\n\n")) opening += '\n';
   print_parts(std::move(parts), options);
-  return std::max(exit, print_errors(report.errors));
+  return finish_check(report, exit, github);
 }
 
 /// For text in which a table compares the paths, and so needs all their results at once.
@@ -89,6 +95,8 @@ CheckReport check_whole(Checker checker, const CheckRequest& request) {
 }
 
 }  // namespace
+
+bool is_only_a_survey(const CheckReport& report) { return report.survey && report.since.empty(); }
 
 Exit exit_for(Verdict verdict, ExitRules rules) {
   switch (verdict) {
@@ -108,18 +116,23 @@ Exit exit_for(const CheckReport& report, ExitRules rules) {
   return is_only_a_survey(report) ? Exit::Fine : exit_for_results(report.results, rules);
 }
 
-Exit run_check(CheckRequest request, const CommonOptions& options) {
+Exit run_check(CheckRequest request, const GateOptions& gate, const CommonOptions& options) {
   if (!request.locks.since.empty() && request.paths.size() != 1)
     throw Error("--since compares one lock with an older one, so name one PATH");
   if (request.paths.empty()) request.paths = {require_active_environment(request.target)};
   const Catalog catalog = load_user_catalog(options.catalog);
+  apply_project_settings(gate.settings, catalog, request);
   Checker checker(request, catalog, true);
-  if (options.format == Format::Json) return check_as_json(std::move(checker), request);
+  GitHubReport github(!gate.skips_github, {.strict = request.strict});
+  if (options.format == Format::Json) return check_as_json(std::move(checker), request, github);
   if (request.locks.since.empty() && std::ranges::any_of(checker.machines(), &Machine::is_in_fleet))
-    return check_fleet_as_text(std::move(checker), request, options);
+    return check_fleet_as_text(std::move(checker), request, options, github);
   const CheckReport report = check_whole(std::move(checker), request);
   print_report(report, options);
-  return exit_for(report, {.strict = request.strict});
+  const Exit exit = exit_for(report, {.strict = request.strict});
+  github.add(report.results, report);
+  github.finish(report, exit);
+  return exit;
 }
 
 Exit run_diagnosis(CheckRequest request, CommonOptions options) {

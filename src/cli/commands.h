@@ -6,6 +6,7 @@
 #include "app/bisect.h"
 #include "app/check.h"
 #include "app/operators.h"
+#include "app/project_settings.h"
 #include "app/route.h"
 #include "app/run.h"
 #include "app/why.h"
@@ -22,6 +23,8 @@ struct ExitRules {
 
 Exit exit_for(Verdict verdict, ExitRules rules);
 Exit exit_for(const CheckReport& report, ExitRules rules);
+/// Some GPU always fails in one, but none need get worse.
+bool is_only_a_survey(const CheckReport& report);
 
 enum class Format : uint8_t { Text, Json, Markdown };
 
@@ -33,6 +36,12 @@ struct CommonOptions {
   std::string catalog;
 };
 
+/// The flags that only `check` takes.
+struct GateOptions {
+  SettingsChoice settings;
+  bool skips_github = false;
+};
+
 /// The process's exit status.
 int status_of(Exit exit);
 
@@ -41,7 +50,7 @@ int run_command_line(std::vector<std::string> arguments);
 
 /// willrun by itself.
 Exit run_diagnosis(CheckRequest request, CommonOptions options);
-Exit run_check(CheckRequest request, const CommonOptions& options);
+Exit run_check(CheckRequest request, const GateOptions& gate, const CommonOptions& options);
 Exit run_pick(const CheckRequest& request, const CommonOptions& options);
 Exit run_why(WhyRequest request, const std::string& log, const CommonOptions& options);
 Exit run_cache(bool clears, const CommonOptions& options);

@@ -23,6 +23,14 @@ inline constexpr const char* kMachineHelp = R"(MACHINE is one of:
   capture/                   a folder with a copy of a Linux machine's /sys
   sm_80,sm_90                several machines, separated by commas)";
 
+inline constexpr const char* kSettingsHelp = R"(
+
+A project can give on, os, cpu, python, ignore, strict and with-toolkit in its pyproject.toml.
+A flag replaces the key of its name:
+  [tool.willrun]
+  on = ["t4", "h100@550.54.15"]
+  ignore = ["torchcodec"])";
+
 inline constexpr const char* kExitHelp = R"(
 
 Exit status of check:

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <random>
 
@@ -115,6 +116,14 @@ std::vector<std::string> names_in(const std::string& path) {
 std::string path_in_real_folder(const std::string& path) {
   const size_t name = name_start(path);
   return join_path(real_path(name == 0 ? "." : path.substr(0, name)), path.substr(name));
+}
+
+void append_to_file(const std::string& path, std::string_view content) {
+  std::ofstream file(std::filesystem::path(std::u8string(path.begin(), path.end())),
+                     std::ios::app | std::ios::binary);
+  file << content;
+  file.close();
+  if (!file) throw Error("it cannot be written");
 }
 
 std::string draft_path(const std::string& path) {

@@ -99,6 +99,8 @@ void make_folder(const std::string& path);
 void remove_file(const std::string& path);
 /// Replaces the file in one step, so that a reader never sees a part of it.
 void write_file(const std::string& path, std::string_view content);
+/// Adds to its end, and makes it if it is not there.
+void append_to_file(const std::string& path, std::string_view content);
 /// A hidden name beside `path` that no other writer will choose.
 std::string draft_path(const std::string& path);
 

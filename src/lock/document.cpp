@@ -26,6 +26,11 @@ uint64_t LockValue::as_count() const {
   return count;
 }
 
+bool LockValue::as_switch() const {
+  if (kind != Kind::False) require_kind(*this, Kind::True, "true or false, without quotes");
+  return kind == Kind::True;
+}
+
 std::span<const LockValue> LockValue::as_list() const {
   require_kind(*this, Kind::List, "a list");
   return items;

@@ -11,7 +11,7 @@ namespace willrun {
 /// A value of a TOML or JSON document, with its line. Asking for one kind where it is another
 /// throws an Error that names the line. None quotes a value, since a URL may hold a login.
 struct LockValue {
-  enum class Kind : uint8_t { Table, List, Text, Count, True, Other };
+  enum class Kind : uint8_t { Table, List, Text, Count, True, False, Other };
 
   static constexpr int kDeepest = 32;
 
@@ -24,6 +24,7 @@ struct LockValue {
 
   [[nodiscard]] const std::string& as_text() const;
   [[nodiscard]] uint64_t as_count() const;
+  [[nodiscard]] bool as_switch() const;
   [[nodiscard]] std::span<const LockValue> as_list() const;
   [[nodiscard]] std::span<const LockValue> as_table() const;
 

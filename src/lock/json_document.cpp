@@ -26,7 +26,7 @@ class JsonEvents {
 
   static bool null() { return true; }
   bool boolean(bool value) {
-    add(value ? LockValue::Kind::True : LockValue::Kind::Other);
+    add(value ? LockValue::Kind::True : LockValue::Kind::False);
     return true;
   }
   bool number_integer(int64_t /*value*/) { return boolean(false); }

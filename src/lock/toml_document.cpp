@@ -122,9 +122,10 @@ void copy_toml(const toml::node& node, int depth, LockValue& value) {
   } else if (const auto* integer = node.as_integer(); integer != nullptr && integer->get() >= 0) {
     value.kind = LockValue::Kind::Count;
     value.count = static_cast<uint64_t>(integer->get());
+  } else if (const auto* flag = node.as_boolean()) {
+    value.kind = flag->get() ? LockValue::Kind::True : LockValue::Kind::False;
   } else {
-    const auto* flag = node.as_boolean();
-    value.kind = flag != nullptr && flag->get() ? LockValue::Kind::True : LockValue::Kind::Other;
+    value.kind = LockValue::Kind::Other;
   }
 }
 

@@ -56,6 +56,17 @@ struct Regression {
   std::vector<Bump> packages;  // those that have to do with it
 };
 
+/// What [tool.willrun] has added to the command line.
+struct UsedSettings {
+  struct Key {
+    std::string name;
+    std::vector<std::string> values;  // none for a switch, which is on
+  };
+
+  std::string file;
+  std::vector<Key> keys;
+};
+
 struct CheckReport {
   bool survey = false;
   std::vector<Result> results;    // by path, then group of machines, then device
@@ -70,6 +81,7 @@ struct CheckReport {
   std::vector<Regression> regressions;
   std::vector<RocmInstall> rocm;          // looked for only where a machine has an AMD GPU
   std::vector<CompileReadiness> compile;  // only where it was asked for
+  UsedSettings settings;
 };
 
 struct Candidate {

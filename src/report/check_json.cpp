@@ -81,6 +81,12 @@ Json since_json(const CheckReport& report) {
           {"regressions", array_of(report.regressions, regression_json)}};
 }
 
+Json settings_json(const UsedSettings& settings) {
+  if (settings.file.empty()) return {};
+  return {{"file", text(settings.file)},
+          {"keys", array_of(settings.keys, [](const UsedSettings::Key& key) { return key.name; })}};
+}
+
 Json rocm_json(const RocmInstall& install) {
   return {{"folder", text(install.folder)},           {"found_by", install.found_by},
           {"version", text_or_null(install.version)}, {"usable", install.lacks.empty()},
@@ -239,8 +245,7 @@ void CheckJsonWriter::add(std::span<const Result> results, const CheckReport& re
     for (const std::string_view line : split(lines, "\n")) indented.append("\n    ").append(line);
     write_(indented);
   };
-  const auto same_path = [](const Result& a, const Result& b) { return a.path == b.path; };
-  for (const Results path : runs_of(results, same_path)) {
+  for (const Results path : by_path(results)) {
     for_each_result(path, report, write);
     if (!report.since.empty()) continue;
     if (auto affinity = node_affinity(path, report)) affinities_.push_back(std::move(*affinity));
@@ -253,7 +258,10 @@ void CheckJsonWriter::close(std::string_view frame) {
 }
 
 void CheckJsonWriter::finish(const CheckReport& report) {
-  close(dump(check_json(report).add("cluster", cluster_json(report, affinities_)).done()));
+  close(dump(check_json(report)
+                 .add("cluster", cluster_json(report, affinities_))
+                 .add("config", settings_json(report.settings))
+                 .done()));
 }
 
 void CheckJsonWriter::finish(const WhyReport& report) { close(dump(why_json(report).done())); }

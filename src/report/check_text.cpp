@@ -18,11 +18,6 @@
 namespace willrun {
 namespace {
 
-std::vector<Results> by_path(Results results) {
-  return runs_of(results,
-                 [](const Result& first, const Result& other) { return first.path == other.path; });
-}
-
 const PythonInstall* environment_of(const Result& result, const CheckReport& report) {
   return find_first(report.environments,
                     [&](const PythonInstall& each) { return each.path == result.path; });
@@ -130,6 +125,18 @@ void write_rocm(Page& page, const std::vector<RocmInstall>& installs) {
                           install.version.empty() ? "" : install.version + ", ", install.found_by,
                           state)}});
   }
+}
+
+void write_settings(Page& page, const UsedSettings& settings) {
+  if (settings.keys.empty()) return;
+  std::vector<std::string> words;
+  for (const auto& [name, values] : settings.keys) {
+    words.push_back("--" + name);
+    if (!values.empty()) words.push_back(join(values, ","));
+  }
+  page.line(
+      {{"config", Ink::Bold},
+       {formatted("{} adds {}; --no-config leaves it out", settings.file, join(words, " "))}});
 }
 
 void write_images(Page& page, const std::vector<ContainerImage>& images) {
@@ -251,6 +258,16 @@ void write_verdicts(Page& page, const CheckReport& report) {
 
 }  // namespace
 
+void write_opening(Page& page, const CheckReport& report, Results results) {
+  write_settings(page, report.settings);
+  write_images(page, report.images);
+  write_locks(page, report);
+  write_assumptions(page, report);
+  if (!report.findings.empty()) page.gap();
+  for (const Finding& finding : report.findings) write_findings(page, {}, {finding});
+  write_regressions(page, report, results);
+}
+
 std::string fleet_section(Results path, const CheckReport& report, const TextStyle& style) {
   Page page(style);
   write_fleet(page, path, report);
@@ -264,12 +281,7 @@ std::string to_text(const CheckReport& report, const TextStyle& style) {
       write_machine_briefly(page, report.machines[group.front()]);
   }
   if (style.with_machines || style.verbose) write_rocm(page, report.rocm);
-  write_images(page, report.images);
-  write_locks(page, report);
-  write_assumptions(page, report);
-  if (!report.findings.empty()) page.gap();
-  for (const Finding& finding : report.findings) write_findings(page, {}, {finding});
-  write_regressions(page, report);
+  write_opening(page, report, report.results);
   // A survey's table of only what got worse would say the same again.
   const bool is_told = report.survey && !report.regressions.empty();
   if (!report.results.empty() && !is_told) write_verdicts(page, report);

@@ -55,7 +55,8 @@ void add_place(Statements& statements, const std::string& statement, const std::
   add_unique((same != nullptr ? *same : statements.emplace_back(statement, 0)).second, place);
 }
 
-void write_regressions_of(Page& page, const std::string& path, const CheckReport& report) {
+void write_regressions_of(Page& page, const std::string& path, const CheckReport& report,
+                          std::span<const Result> results) {
   Statements losses;
   Statements drivers;
   std::vector<std::string> bumps;
@@ -71,7 +72,7 @@ void write_regressions_of(Page& page, const std::string& path, const CheckReport
     for (const Regression::Bump& bump : each.packages) add_unique(bumps, describe_bump(bump));
   }
   const bool is_unchanged = losses.empty() && drivers.empty();
-  if (is_unchanged && contains(report.results, path, &Result::path)) return;
+  if (is_unchanged && contains(results, path, &Result::path)) return;
   page.gap();
   page.line({{formatted("{} since {}", path, report.since), Ink::Bold}});
   if (is_unchanged) page.labelled({"fine", Ink::Green}, "nothing is worse");
@@ -102,11 +103,11 @@ void write_locks(Page& page, const CheckReport& report) {
   }
 }
 
-void write_regressions(Page& page, const CheckReport& report) {
+void write_regressions(Page& page, const CheckReport& report, std::span<const Result> results) {
   if (report.since.empty()) return;
   std::vector<std::string> paths;
   for (const PlannedInstall& planned : report.locks) add_unique(paths, planned.path);
-  for (const std::string& path : paths) write_regressions_of(page, path, report);
+  for (const std::string& path : paths) write_regressions_of(page, path, report, results);
 }
 
 }  // namespace willrun

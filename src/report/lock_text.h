@@ -9,6 +9,6 @@ namespace willrun {
 void write_locks(Page& page, const CheckReport& report);
 
 /// With --since: what has got worse, or that nothing has.
-void write_regressions(Page& page, const CheckReport& report);
+void write_regressions(Page& page, const CheckReport& report, std::span<const Result> results);
 
 }  // namespace willrun

@@ -50,8 +50,8 @@ void replace_after(std::string& text, std::string_view prefix, std::string_view 
 }
 
 /// Longer than any run of backticks in the text.
-std::string fence_for(std::string_view text) {
-  size_t longest = 2;
+std::string fence_for(std::string_view text, size_t least = 3) {
+  size_t longest = least - 1;
   size_t run = 0;
   for (const char c : text) {
     run = c == '`' ? run + 1 : 0;
@@ -79,6 +79,18 @@ void mask_private_text(std::string& text, const Reporter& reporter) {
 }
 
 }  // namespace
+
+std::string code_span(std::string_view text) {
+  const std::string safe = printable(text);
+  const std::string fence = fence_for(safe, 1);
+  // A reader drops one space from each end.
+  const bool needs_room = fence.size() > 1 || safe.starts_with(' ') || safe.empty();
+  return formatted("{0}{1}{2}{1}{0}", fence, needs_room ? " " : "", safe);
+}
+
+std::string code_block(std::string_view lines) {
+  return formatted("{0}text\n{1}{0}\n", fence_for(lines), lines);
+}
 
 std::vector<std::string> to_markdown(std::vector<std::string> parts, std::string_view title,
                                      const Reporter& reporter) {

@@ -6,6 +6,11 @@
 
 namespace willrun {
 
+/// Markdown that shows any text as it is.
+std::string code_span(std::string_view text);
+/// The same for whole lines that are safe to print.
+std::string code_block(std::string_view lines);
+
 /// What would tell who wrote a report. Any may be empty.
 struct Reporter {
   std::string home;

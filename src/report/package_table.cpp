@@ -13,8 +13,6 @@
 namespace willrun {
 namespace {
 
-using Grid = std::vector<std::vector<Cell>>;
-
 struct PackageRow {
   const PackageVerdict* package;
   std::vector<std::optional<Verdict>> verdicts;  // empty where the package is not judged
@@ -42,7 +40,7 @@ std::vector<PackageRow> package_rows(const std::vector<ResultGroup>& places) {
 }
 
 /// Beyond the first few, those that run everywhere share a row.
-void add_package_rows(Grid& grid, const std::vector<PackageRow>& rows, bool with_all) {
+void add_package_rows(CellGrid& grid, const std::vector<PackageRow>& rows, bool with_all) {
   constexpr size_t kAlwaysNamed = 6;
   const auto is_foldable = [&](const PackageRow& row) {
     return static_cast<size_t>(&row - rows.data()) >= kAlwaysNamed && row.runs_everywhere();
@@ -62,7 +60,7 @@ void add_package_rows(Grid& grid, const std::vector<PackageRow>& rows, bool with
 }
 
 /// Columns that do not fit go into a further table below, with the same rows.
-void write_in_bands(Page& page, const Grid& grid) {
+void write_in_bands(Page& page, const CellGrid& grid) {
   constexpr size_t kIndent = 2;
   constexpr size_t kWidthOfPipe = 160;
   const auto room_for = [&](size_t column) {
@@ -73,7 +71,7 @@ void write_in_bands(Page& page, const Grid& grid) {
   };
   for (size_t next = 1; next < grid.front().size();) {
     if (next > 1) page.gap();
-    Grid band;
+    CellGrid band;
     for (const auto& row : grid) band.push_back({row.front()});
     for (size_t used = room_for(0); next < grid.front().size(); ++next) {
       used += room_for(next);
@@ -86,6 +84,17 @@ void write_in_bands(Page& page, const Grid& grid) {
 
 }  // namespace
 
+CellGrid verdict_grid(const std::string& title, const std::vector<ResultGroup>& places,
+                      bool with_all) {
+  CellGrid grid = {{Cell{}}, {Cell{title, Ink::Bold}}};
+  for (const ResultGroup& place : places) {
+    grid[0].push_back({place.name, Ink::Bold});
+    grid[1].push_back(verdict_cell(place.result().verdict()));
+  }
+  add_package_rows(grid, package_rows(places), with_all);
+  return grid;
+}
+
 void write_package_table(Page& page, const PythonInstall& install,
                          const std::vector<ResultGroup>& places) {
   const std::vector<PackageRow> rows = package_rows(places);
@@ -94,13 +103,7 @@ void write_package_table(Page& page, const PythonInstall& install,
   if (!install.is_planned || !rows.empty())
     about += formatted(", {} for GPUs", counted(rows.size(), "package"));
   page.line({{install.path, Ink::Bold}, {about, Ink::Dim}});
-  Grid grid = {{Cell{}}, {Cell{"overall", Ink::Bold}}};
-  for (const ResultGroup& place : places) {
-    grid[0].push_back({place.name, Ink::Bold});
-    grid[1].push_back(verdict_cell(place.result().verdict()));
-  }
-  add_package_rows(grid, rows, page.verbose());
-  write_in_bands(page, grid);
+  write_in_bands(page, verdict_grid("overall", places, page.verbose()));
 }
 
 }  // namespace willrun

@@ -19,6 +19,7 @@ std::string describe_python(const PythonInstall& install) {
 }
 
 std::string least_driver_note(const Result& result) {
+  if (result.packages.empty()) return "";  // a build says so in a finding
   if (result.least_driver.empty() || !result.device || result.device->driver.level) return "";
   return formatted("the environment needs driver {} or newer", result.least_driver);
 }

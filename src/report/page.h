@@ -23,6 +23,9 @@ struct Cell {
   Ink ink = Ink::Plain;
 };
 
+/// Rows of cells.
+using CellGrid = std::vector<std::vector<Cell>>;
+
 /// Text for a terminal. Everything written through it is escaped, so that a file's name cannot
 /// send the terminal commands.
 class Page {

@@ -8,6 +8,11 @@
 
 namespace willrun {
 
+std::vector<Results> by_path(Results results) {
+  return runs_of(results,
+                 [](const Result& first, const Result& other) { return first.path == other.path; });
+}
+
 std::vector<Results> by_machine(Results results) {
   return runs_of(results, [](const Result& a, const Result& b) {
     return a.path == b.path && a.machine == b.machine;
@@ -81,7 +86,7 @@ std::string label_for(const PlaceSet& set, const std::vector<ResultGroup>& place
   std::vector<std::string> outside;
   for (size_t i = 0; i < places.size(); ++i)
     (contains(set, i) ? inside : outside).push_back(places[i].name);
-  if (outside.empty()) return "all";
+  if (outside.empty()) return inside.size() == 1 ? inside.front() : "all";
   return 2 * outside.size() < inside.size() ? "all but " + join(outside, ",") : join(inside, ",");
 }
 

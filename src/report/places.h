@@ -25,6 +25,7 @@ std::vector<Results> runs_of(Results results, Alike alike) {
   return runs;
 }
 
+std::vector<Results> by_path(Results results);
 std::vector<Results> by_machine(Results results);
 
 /// Devices of one machine that are alike and get the same answer are shown once.

@@ -11,6 +11,8 @@
 namespace willrun {
 
 std::string to_text(const CheckReport& report, const TextStyle& style);
+/// What that text says before the verdicts. `results` stand in for the report's own.
+void write_opening(Page& page, const CheckReport& report, std::span<const Result> results);
 /// The section of that text about one path on a fleet. It stands alone, so that the results of
 /// one path can be dropped before the next is judged.
 std::string fleet_section(std::span<const Result> path, const CheckReport& report,

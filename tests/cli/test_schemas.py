@@ -56,6 +56,7 @@ def test_every_output(put, venv, root, tmp_path):
         ("inspect", library, damaged, gone),
         ("check", library, venv, damaged, gone, "--on", root),
         ("check", library, "--on", fleet),
+        ("check", library, "--config", put('tool.willrun.on = "t4"', "settings.toml")),
         ("check", put(Image({"app/libk.so": library.read_bytes()}).saved(), "image"), "--on", root),
         ("cache",),
         ("cache", "--clear"),
