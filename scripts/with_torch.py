@@ -1,11 +1,13 @@
 """Runs Python with these arguments where both PyTorch and this checkout's willrun can be imported.
 
-PyTorch is in a cached environment of its own; WILLRUN_TORCH names another release of it. The
-package is linked together from python/ and build/test, so a change needs no install.
+PyTorch is in a cached environment of its own; WILLRUN_TORCH names another release of it, or is
+"newest". The package is linked together from python/ and build/test, so a change needs no install.
 """
 
+import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,11 +19,18 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "test"
 
 
+def newest_torch() -> str:
+    command = [sys.executable, "-m", "pip", "index", "versions", "--json", "torch"]
+    release = str(json.loads(subprocess.check_output(command))["latest"])
+    print(f"The newest PyTorch is {release}", file=sys.stderr)
+    return release
+
+
 def torch_environment() -> Path:
     lines = (ROOT / "tests/requirements-torch.txt").read_text().splitlines()
     torch, *others = [line for line in lines if not line.startswith("#")]
     if release := os.environ.get("WILLRUN_TORCH"):
-        torch = f"torch=={release}"
+        torch = f"torch=={newest_torch() if release == 'newest' else release}"
     return specimens.python_with(torch, also=others)
 
 
