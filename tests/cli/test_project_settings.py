@@ -33,7 +33,7 @@ def verdicts(done):
         ('on = "t4,a100"', "--on t4,a100"),
         ('on = "a100"\nos = "windows"', "--on a100 --os windows"),
         ('on = "a100"\ncpu = "aarch64"\npython = "3.10"', "--on a100 --cpu aarch64 --python 3.10"),
-        ("strict = true", "--strict"),
+        ('on = "mi300x,a100"\nstrict = true', "--on mi300x,a100 --strict"),
         ('on = "a100"\nstrict = false\nignore = []', "--on a100"),
     ],
 )
