@@ -10,13 +10,17 @@ packages_for() {
 }
 
 install_packages() {
+  # shellcheck disable=SC2046 # one word for each package
+  install_debian $(packages_for "$1")
+}
+
+install_debian() {
   local package missing=() as_root=()
   if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
-    echo "This is not Debian or Ubuntu, so nothing is installed. The build needs the equivalents of:" \
-      "$(packages_for "$1" | tr '\n' ' ')" >&2
+    echo "This is not Debian or Ubuntu, so nothing is installed. The build needs the equivalents of: $*" >&2
     return
   fi
-  for package in $(packages_for "$1"); do
+  for package in "$@"; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
       missing+=("$package")
   done
