@@ -142,7 +142,7 @@ def build_wheel(target: Target, python: str, notices: Path) -> None:
     tag = PYTHONS[python]
     say(f"Building the {tag} wheel for {target.archive}")
     suffix, defines = python_settings(target, python)
-    defines |= target.defines
+    defines |= target.defines | {"NB_SUFFIX": suffix}
     shutil.rmtree(WORK, ignore_errors=True)
     interpreter = build_environment(python) / "bin/python"
     run(

@@ -29,9 +29,13 @@ class JsonEvents {
     add(value ? LockValue::Kind::True : LockValue::Kind::False);
     return true;
   }
-  bool number_integer(int64_t /*value*/) { return boolean(false); }
-  bool number_float(double /*value*/, const std::string& /*text*/) { return boolean(false); }
-  bool binary(const Json::binary_t& /*value*/) { return boolean(false); }
+  bool other() {
+    add(LockValue::Kind::Other);
+    return true;
+  }
+  bool number_integer(int64_t /*value*/) { return other(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return other(); }
+  bool binary(const Json::binary_t& /*value*/) { return other(); }
   bool number_unsigned(uint64_t value) {
     add(LockValue::Kind::Count).count = value;
     return true;

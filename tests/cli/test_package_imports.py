@@ -79,6 +79,19 @@ def test_an_optional_module_is_a_note_that_names_it(venv):
     assert "optional-part" not in venv.answer("sm_90").codes
 
 
+@pytest.mark.parametrize(("also", "verdict"), [([], "fails"), (["libother.so.0"], "runs")])
+def test_a_removed_wheel_counts_only_for_a_module_that_it_would_mend(venv, also, verdict):
+    require_absent("libcusparseLt.so.0")
+    extra = f.cuda_library("sm_80", needed=["libcusparseLt.so.0", *also])
+    files = {"k/__init__.py": "from . import _C", "k/_C.so": GOOD, "k/moe/_ep.so": extra}
+    files["k/moe/__init__.py"] = "from . import _ep"
+    venv.install("k", "1", files, requires=["nvidia-cusparselt-cu13"])
+    answer = venv.answer("sm_80")
+    errors = [each["message"] for each in answer.findings if each["severity"] == "error"]
+    assert answer.verdict == verdict
+    assert not any("libother" in message for message in errors)
+
+
 def test_the_only_gpu_path_decides_though_it_is_guarded(venv):
     source = "try:\n    load('_C')\nexcept OSError:\n    pass"
     venv.install("k", "1", {"k/__init__.py": source, "k/_C.so": GOOD, "k/_hopper.so": NARROW})

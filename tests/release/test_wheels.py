@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pip
 import pytest
 from uv import find_uv_bin
 
@@ -74,16 +75,19 @@ def test_on_glibc_2_17_and_an_old_cpu(python, cpu, model, tmp_path):
 @pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.14"])
 def test_windows(python, wine, tmp_path):
     folder = tmp_path / "naïve 環境"
-    interpreter = specimens.conda_python(python, "win-64") / "python.exe"
+    # A copy, since venv and _wmi call functions that Wine 8 lacks.
+    unused = shutil.ignore_patterns("_wmi.pyd", "*.pdb", "include", "test", "lib")
+    shutil.copytree(specimens.conda_python(python, "win-64"), folder, ignore=unused)
+    interpreter = folder / "python.exe"
+    libraries = {"WINEPATH": f"Z:{folder}/Library/bin"}
 
     def succeed(program, *arguments, **options):
         done = wine(*arguments, program=program, cwd=tmp_path, **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    succeed(interpreter, "-m", "venv", folder.name)
-    interpreter = folder / "Scripts/python.exe"
-    succeed(interpreter, "-m", "pip", "install", *FROM_DIST)
+    succeed("winecfg", "-v", "win10")
+    succeed(interpreter, Path(pip.__file__).parent, "install", *FROM_DIST, env=libraries)
     shutil.copy(EXAMPLE, folder)
     assert_first_verdicts(succeed(interpreter, "-c", ASK, f"{folder.name}\\{EXAMPLE.name}"))
     assert "RTX 4090" in succeed(folder / "Scripts/willrun.exe", "devices")

@@ -15,8 +15,8 @@ assert (first.arch, first.compute_units, first.memory.free) == ("sm_89", 128, 23
 assert willrun.compute_capabilities() == [(8, 9)]
 
 builds = [folder / "sm_75.dll", folder / "sm_89.dll"]
-assert willrun.pick(builds, on="RTX 4090") == builds[1]
-assert willrun.pick(builds, on="T4") == builds[0]
+assert willrun.pick(builds, on="RTX 4090") == str(builds[1]), willrun.rank(builds, on="RTX 4090")
+assert willrun.pick(builds, on="T4") == str(builds[0])
 with ThreadPoolExecutor(4) as pool:
     verdicts = list(pool.map(lambda path: willrun.check(path, "RTX 4090").verdict, builds * 4))
 assert verdicts == ["fails", "runs"] * 4

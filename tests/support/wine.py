@@ -117,6 +117,7 @@ def started(prefix, default_program=None):
             cwd=cwd,
             capture_output=True,
             text=True,
+            errors="replace",
             timeout=120,
             check=False,
         )
