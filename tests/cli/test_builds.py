@@ -3,7 +3,7 @@
 import pytest
 
 from support import formats as f
-from support.program import assert_verdicts, check, run
+from support.program import PROGRAM, assert_verdicts, check, run
 
 CPU = f.elf(needed=["libc.so.6"])
 OLD = f.cuda_library("sm_61 sm_80", toolkit=118)
@@ -158,6 +158,12 @@ def test_a_damaged_alternative_may_be_the_one_that_serves(put):
 def test_a_static_cuda_runtime_is_a_gpu_library(put):
     answer = check(put(f.elf([(".rodata", b"cudaErrorInsufficientDriver\0")])), "sm_80")
     assert (answer.verdict, answer.codes) == ("runs", ["no-gpu-code"])
+
+
+def test_a_program_that_only_speaks_of_cudas_errors_has_no_runtime(put):
+    text = b"cudaErrorInsufficientDriver|cudaErrorNoDevice\0"
+    assert check(put(f.elf([(".rodata", text)])), "gfx942").verdict == "cpu-only"
+    assert check(PROGRAM, "gfx942").verdict == "cpu-only"
 
 
 def test_missing_code_comes_before_an_old_driver(put):

@@ -91,8 +91,8 @@ def test_auditwheel_and_willrun_agree_with_the_tags(python, cpu):
     host = ["--cpu", cpu, "--python", PYTHONS[python]]
     for system in ("rhel8", "glibc2.17", "debian13"):
         answer = check(wheel, "h100", "--os", system, *host)
-        assert answer.verdict == "no-gpu-code"
-        assert {finding["severity"] for finding in answer.findings} <= {"note"}
+        assert answer.verdict == "cpu-only"
+        assert answer.codes == ["cpu-only"]
     assert check(wheel, "h100", "--os", "glibc2.12", *host).verdict == "fails"
 
 

@@ -7,6 +7,7 @@ import json
 import lzma
 import random
 import subprocess
+import sys
 
 import pytest
 
@@ -53,12 +54,12 @@ def inputs(tmp_path_factory):
     filler = bytes(random.Random(1).choices(b"willrun", k=1 << 21))
     members = {
         "filler": filler,
-        "usr/lib/libk.so": f.cuda_library(f.fatbin("sm_90", compress=True)),
+        "app/server": f.cuda_library(f.fatbin("sm_90", compress=True)),
     }
     packers = {"gz": gzip.compress, "xz": lzma.compress, "bz2": bz2.compress, "zst": f.zstd}
     for suffix, pack in packers.items():
         (folder / f"k.tar.{suffix}").write_bytes(pack(f.tar_of(members)))
-    (folder / "image.tar").write_bytes(Image(members).saved())
+    (folder / "image.tar").write_bytes(Image(members, command=["/app/server"]).saved())
     for path in (EXAMPLE, specimens.wheel("bitsandbytes==0.50.2")):
         (folder / path.name).write_bytes(path.read_bytes())
     return folder
@@ -119,9 +120,9 @@ def compiler(cpu, name):
 
 @pytest.mark.parametrize("program", NATIVE, indirect=True)
 def test_it_watches_a_run_and_names_a_missing_command(program):
-    crashed = program("run", "--", "sh", "-c", "kill -ILL $$")
-    assert crashed.returncode == 128 + 4
-    assert "SIGILL" in crashed.stderr
+    crashed = program("run", "--", sys.executable, "-c", "import ctypes; ctypes.string_at(0)")
+    assert crashed.returncode == 128 + 11
+    assert "segmentation fault" in crashed.stderr
     assert "no-such-command" in program("run", "--", "no-such-command").stderr
 
 

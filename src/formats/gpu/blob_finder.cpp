@@ -79,7 +79,8 @@ void BlobFinder::search(Extent section, const Visitor& visit) {
 }
 
 std::optional<BlobFinder::Located> BlobFinder::read_at(Extent room) {
-  const Bytes front = source_->peek(room.offset, kBundleMagic.size());
+  constexpr size_t kMarkSize = kCudaRuntimeMark.size() + kCudaRuntimeMarkEnd.size();
+  const Bytes front = source_->peek(room.offset, std::max(kBundleMagic.size(), kMarkSize));
   Located found{.may_be_data = true};
   if (front.starts_with(kFatbinMagic)) {
     found.blob = read_fatbin(*source_, room, fatbins_read_++ < most_opened_);
@@ -87,8 +88,9 @@ std::optional<BlobFinder::Located> BlobFinder::read_at(Extent room) {
     found.blob = read_bundle(*source_, room, *catalog_);
   } else if (front.starts_with(kCompressedBundleMagic)) {
     found.blob = read_compressed_bundle(*source_, room);
-  } else if (front.starts_with(kCudaRuntimeMark)) {
-    found.blob = {.size = kCudaRuntimeMark.size(), .cuda_runtime = true};
+  } else if (front.starts_with(kCudaRuntimeMark) &&
+             front.text().substr(kCudaRuntimeMark.size()) == kCudaRuntimeMarkEnd) {
+    found.blob = {.size = kMarkSize, .cuda_runtime = true};
   } else if (front.starts_with(kOffloadBinaryMagic)) {
     found = {.blob = read_offload_binary(*source_, room)};
   } else if (auto image = read_intel_image(*source_, room, *catalog_)) {

@@ -7,8 +7,10 @@
 namespace willrun {
 
 inline constexpr std::string_view kFatbinMagic = "\x50\xED\x55\xBA";
-/// From the name of an error, cudaErrorInsufficientDriver, which every CUDA runtime holds.
-inline constexpr std::string_view kCudaRuntimeMark = "aErrorInsufficientDriver";
+/// The string cudaErrorInsufficientDriver, which every CUDA runtime holds, from its rarer bytes to
+/// its NUL. It is in two pieces so that willrun's own files do not hold it.
+inline constexpr std::string_view kCudaRuntimeMark = "aErrorInsufficient";
+inline constexpr std::string_view kCudaRuntimeMarkEnd{"Driver\0", 7};
 
 /// The fatbin at the front of `room`, which it must not overrun.
 /// Without `opens_payloads`, it is not told from a stub and names no toolkit.
