@@ -10,6 +10,9 @@ add_compile_options(-Werror=switch)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside the standard library's string and optional when it optimises.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # Clang reports this inside libstdc++ 12's stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 if(WILLRUN_WERROR)
   add_compile_options(-Werror)
