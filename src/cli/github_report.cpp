@@ -22,8 +22,8 @@ std::string path_in_checkout(const std::string& file) {
   return is_inside(path, root) ? relative_path(path, root) : "";
 }
 
-std::string_view outcome_in_words(Exit exit) {
-  if (exit == Exit::Fine) return "passed";
+std::string_view outcome_in_words(Exit exit, const CheckReport& report) {
+  if (exit == Exit::Fine) return is_only_a_survey(report) ? "only a survey" : "passed";
   if (exit == Exit::Undecided) return "undecided";
   return exit == Exit::Fails ? "failed" : "could not read everything";
 }
@@ -62,8 +62,8 @@ void GitHubReport::finish(const CheckReport& report, Exit exit) {
   const uint64_t used =
       std::min(host::find_status(path).value_or(FileStatus{}).size, kLargestSummary);
   try {
-    host::append_to_file(path,
-                         summary_.text(report, outcome_in_words(exit), kLargestSummary - used));
+    host::append_to_file(
+        path, summary_.text(report, outcome_in_words(exit, report), kLargestSummary - used));
   } catch (const Error& error) {
     print_error(formatted("GITHUB_STEP_SUMMARY names {}, and {}", path, error.what()));
   }

@@ -70,15 +70,23 @@ class LinkFinding {
     return formatted("{} {}", problem_->opened_by_name ? "opens" : "needs", problem_->library);
   }
 
+  /// The folder within an environment that is still to be installed or unpacked, if it is in one.
+  [[nodiscard]] std::optional<std::string> packed_folder_of(const std::string& copy) const {
+    const PythonInstall* install = package_ != nullptr ? &package_->environment->install : nullptr;
+    if (install == nullptr || !install->is_packed || !is_inside(copy, install->prefix))
+      return std::nullopt;
+    return relative_path(parent_path(copy), install->prefix);
+  }
+
   [[nodiscard]] Fix put_first(const std::string& copy, std::string text) const {
     if (problem_->search_variable == SearchVariable::None)
       return {formatted("Pass {} to os.add_dll_directory before the import", parent_path(copy))};
-    const PythonInstall* install = package_ != nullptr ? &package_->environment->install : nullptr;
-    if (install != nullptr && install->is_packed && is_inside(copy, install->prefix)) {
-      return {formatted("Once it is {}, put the environment's folder {} first on {}",
-                        install->is_planned ? "installed" : "unpacked",
-                        relative_path(parent_path(copy), install->prefix),
-                        variable_name(problem_->search_variable))};
+    if (const auto folder = packed_folder_of(copy)) {
+      const bool is_planned = package_->environment->install.is_planned;
+      return {formatted(
+          "Once it is {}, put the environment's folder {} first on {}{}",
+          is_planned ? "installed" : "unpacked", *folder, variable_name(problem_->search_variable),
+          is_planned ? ". To check the lock as if that were done, add --with-toolkit" : "")};
     }
     return {std::move(text),
             {PrependToVariable{variable_name(problem_->search_variable), parent_path(copy),
@@ -154,8 +162,12 @@ class LinkFinding {
   [[nodiscard]] Finding off_path() const {
     constexpr Code kCode = Code::LibraryNotOnPath;
     const std::string folder = parent_path(problem_->copy);
+    const auto packed = packed_folder_of(problem_->copy);
+    // A lock's environment has no real place yet.
+    const std::string& shown =
+        packed && package_->environment->install.is_planned ? *packed : folder;
     const std::string where =
-        formatted("{}, which is in {}, where the loader does not look", need(), folder);
+        formatted("{}, which is in {}, where the loader does not look", need(), shown);
     std::vector<Fix> fixes = {
         put_first(problem_->copy,
                   formatted("Add {} to {}", folder, variable_name(problem_->search_variable)))};

@@ -157,6 +157,10 @@ const Resolution& Resolver::resolve(const SearchContext& context, const LibraryN
   if (is_new) {
     *resolution = name.is_cuda_driver ? search_for_cuda_driver(context, name, hints)
                                       : search_for(context, name, hints);
+    // Where the loader is assumed to find a toolkit, a wheel's copy of it cannot make things worse.
+    if (resolution->issue == LinkIssue::MaybeOffPath && search_->target().assumes_toolkit &&
+        may_be_systems(name))
+      resolution->issue.reset();
   }
   return *resolution;
 }

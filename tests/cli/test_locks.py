@@ -252,6 +252,24 @@ def test_a_toolkit_on_the_machines_can_be_assumed(project):
     assert project.answer("h100@550.54.15", "--with-toolkit").verdict == "fails"
 
 
+def test_a_lock_can_pass_once_it_has_the_wheel_that_was_missing(project):
+    project.publish("kernels", "1.0", gpu_files("kernels", "sm_90", needed=["libcublas.so.12"]))
+    library = f.cuda_library("sm_90", soname="libcublas.so.12")
+    project.publish("nvidia-cublas-cu12", "12.8", {"nvidia/cublas/lib/libcublas.so.12": library})
+    project.locked("kernels", "nvidia-cublas-cu12")
+    answer = project.answer("h100")
+    assert answer.verdict != "runs"
+    assert "which is in lib/python" in answer["library-not-on-path"]["message"]
+    assert "--with-toolkit" in answer.fixes("library-not-on-path")
+    assert project.answer("h100", "--with-toolkit").verdict == "runs"
+
+
+def test_ignoring_the_only_gpu_package_is_not_taken_for_having_none(project):
+    project.publish("kernels", "1.0", gpu_files("kernels", "sm_90"))
+    project.locked("kernels")
+    assert "left out" in project.answer("h100", "--ignore", "kernels")["cpu-only"]["message"]
+
+
 def test_a_known_package_that_is_still_to_be_built_is_no_cpu_build(project):
     publish_source(project, "llama-cpp-python")
     project.locked("llama-cpp-python")

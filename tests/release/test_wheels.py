@@ -51,9 +51,11 @@ def test_the_program_and_the_api_without_a_compiler(python, tmp_path):
 def test_uvx(python, tmp_path):
     (wheel,) = DIST.glob(f"*-{'cp310' if python == '3.10' else 'abi3'}-manylinux*x86_64.whl")
     uvx = [Path(find_uv_bin()).with_name("uvx"), "--offline", "--cache-dir", tmp_path]
-    uvx += ["--python", specimens.conda_python(python) / "bin/python", "--from", wheel]
+    uvx += ["--python", specimens.conda_python(python) / "bin/python"]
     variables = NO_TOOLS | {"HOME": str(tmp_path)}
-    assert "runs" in output(*uvx, "willrun", "check", EXAMPLE, "--on", "h100", env=variables)
+    for source in (["--from", wheel], ["--no-index", "--find-links", DIST]):
+        command = [*uvx, *source, "willrun", "check", EXAMPLE, "--on", "h100"]
+        assert "runs" in output(*command, env=variables)
 
 
 @pytest.mark.parametrize("python", ["3.10", "3.11", "3.14"])

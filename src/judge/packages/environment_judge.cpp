@@ -105,7 +105,7 @@ int weight_of(Verdict verdict) {
   return verdict == Verdict::Unused ? -1 : static_cast<int>(verdict);
 }
 
-void merge(Result& whole, std::vector<JudgedPackage> judged) {
+void merge(Result& whole, std::vector<JudgedPackage> judged, const PythonEnvironment& environment) {
   std::ranges::stable_sort(judged, std::greater{}, [](const JudgedPackage& each) {
     // Much else runs inside torch, so its faults are the ones to mend first.
     return std::tuple(each.decides, weight_of(each.result.verdict()), each.package->is_torch());
@@ -135,8 +135,12 @@ void merge(Result& whole, std::vector<JudgedPackage> judged) {
   const bool is_said = contains(whole.findings, Code::NoGpuCode, &Finding::code);
   if (whole.verdict() == Verdict::CpuOnly && !is_said &&
       !contains(judged, GpuUse::CpuBuild, &JudgedPackage::use)) {
+    const bool is_some_out = contains(environment.packages, Standing::Out, &Package::standing);
     whole.findings.push_back(
-        {.code = Code::CpuOnly, .message = "no package holds GPU code or links a GPU library"});
+        {.code = Code::CpuOnly,
+         .message =
+             formatted("no package holds GPU code or links a GPU library{}",
+                       is_some_out ? ", unless it is one that was left out of the check" : "")});
   }
 }
 
@@ -193,7 +197,7 @@ std::vector<Result> judge_environment(const PythonEnvironment& environment, cons
     Result& whole =
         results.emplace_back(Result{.path = environment.install.path, .machine = machine.name});
     if (device != nullptr) whole.device = *device;
-    merge(whole, std::move(judged));
+    merge(whole, std::move(judged), environment);
     weigh_platform(whole, environment, machine);
     plan_fixes(whole.findings, environment, device, catalog);
     point_to_image(whole.findings, machine.host);
