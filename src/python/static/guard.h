@@ -48,6 +48,9 @@ class Guard {
     uint64_t then = 0;
   };
   struct Field {
+    Field(nb::handle object, const char* attribute, getter its_getter);
+
+    PyObject* const* place;  // null where only `get` can read it
     getter get;
     nb::object then;
     nb::object owner;
