@@ -37,6 +37,13 @@ Dims contiguous_strides(const Dims& sizes) {
   return strides;
 }
 
+size_t Graph::add_buffer(Buffer buffer, const Dims& sizes) {
+  buffer.whole = values.size();
+  values.push_back({buffers.size(), 0, sizes, contiguous_strides(sizes)});
+  buffers.push_back(std::move(buffer));
+  return buffers.back().whole;
+}
+
 std::vector<bool> output_buffers(const Graph& graph) {
   std::vector<bool> is_output(graph.buffers.size());
   for (const size_t value : graph.outputs) is_output[graph.values[value].buffer] = true;

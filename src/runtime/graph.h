@@ -75,6 +75,9 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<size_t> outputs;  // values
 
+  /// Adds a contiguous tensor in a new buffer, and gives its value.
+  size_t add_buffer(Buffer buffer, const Dims& sizes);
+
   [[nodiscard]] const Buffer& buffer_of(size_t value) const {
     return buffers[values[value].buffer];
   }

@@ -1,12 +1,13 @@
 // The planner turns a recorded graph into steps that can be replayed with almost no decisions left.
-// Every shape is known, so it works in six passes:
+// Every shape is known, so it works in seven passes:
 //
 //  1. Narrowing leaves out the rows of a result that nothing reads.
 //  2. Lowering gives each node kernels of ours, or leaves it as a call to PyTorch.
 //  3. Fusion joins neighbouring elementwise steps.
-//  4. Blocking divides large kernels, for the cache and for threads.
-//  5. Constant folding moves each step that depends on no input into a prelude, which runs once.
-//  6. Memory planning chooses each buffer's storage.
+//  4. Constant folding moves each step that depends on no input into a prelude, which runs once.
+//  5. The linear layers before a masked attention are made to skip the masked keys.
+//  6. Blocking divides large kernels, for the cache and for threads.
+//  7. Memory planning chooses each buffer's storage.
 //
 // A buffer can lie in the arena only if we choose where it is written, which needs a kernel or an
 // out variant, and if nothing outside the plan sees it. So outputs, and whatever a custom operator
@@ -21,6 +22,7 @@
 #include "runtime/blocking.h"
 #include "runtime/fusion.h"
 #include "runtime/lowering/lowering.h"
+#include "runtime/masked_keys.h"
 #include "runtime/narrowing.h"
 #include "runtime/threads.h"
 
@@ -158,14 +160,17 @@ Plan make_plan(Graph graph, const PlanOptions& options) {
   for (size_t node = 0; node < graph.nodes.size(); ++node)
     append(steps, lower(graph, node, options));
   steps = fuse(graph, std::move(steps));
-  if (options.kernels != nullptr) {
-    const int64_t threads = has_threads() ? options.threads : 1;
-    for (Step& step : steps) divide_into_blocks(step, threads, options.kernels->lanes);
-  }
   const std::vector<bool> folded = find_constant_steps(graph, steps);
   Plan plan{std::move(graph), options.kernels};
   for (size_t i = 0; i < steps.size(); ++i)
     (folded[i] ? plan.prelude : plan.steps).push_back(std::move(steps[i]));
+  plan.steps = skip_masked_keys(plan.graph, std::move(plan.steps));
+  if (options.kernels != nullptr) {
+    const int64_t threads = has_threads() ? options.threads : 1;
+    for (auto* list : {&plan.prelude, &plan.steps}) {
+      for (Step& step : *list) divide_into_blocks(step, threads, options.kernels->lanes);
+    }
+  }
   place_buffers(plan);
   return plan;
 }

@@ -272,6 +272,62 @@ def test_attention():
     sweep(case, SUMS, 150, 0.7)
 
 
+def padding_mask(draw, batch, heads, queries, keys):
+    """Mostly one for padding, and otherwise one that could be mistaken for that."""
+    lengths = torch.tensor([draw.choice([0, keys, *[draw.size(keys)] * 4]) for _ in range(batch)])
+    kept = torch.arange(keys) < lengths.view(-1, 1, 1, 1)
+    kept = draw.choice([kept, kept, kept.flip(-1), kept & (torch.rand(keys) < 0.8), kept[:1]])
+    kept = kept.repeat(1, draw.choice([1, heads]), draw.choice([1, queries]), 1)
+    if draw.random() < 0.3:  # one query of one head sees more
+        kept[draw.randrange(len(kept)), -1, -1, draw.choice([0, -1])] = True
+    hidden = draw.choice([None, None, -math.inf, -HUGE, -3.0])
+    if hidden is None:
+        return kept
+    return torch.randn(keys).masked_fill(~kept, hidden)
+
+
+def test_attention_on_padded_batches():
+    def case(draw):
+        batch, heads, depth = draw.size(4), draw.choice([2, 4]), draw.choice([33, 40])
+        queries, keys, width = draw.size(20), draw.randint(12, 40), heads * depth
+        weights = torch.randn(2, width, 64) / 8
+        bias = draw.choice([None, torch.randn(width)])
+        axes = draw.choice([(0, 1), (1, 0)])  # of the batch and the tokens
+        also_reads = draw.choice([None, None, None, 0, 1])
+
+        def attend(x, q, mask):
+            made = [F.linear(x, each, bias) for each in weights]
+            k, v = (
+                each.unflatten(-1, (heads, -1)).permute(axes[0], 2, axes[1], 3) for each in made
+            )
+            out = F.scaled_dot_product_attention(q, k, v, mask)
+            return out if also_reads is None else out + made[also_reads].mean()
+
+        x = torch.randn([(batch, keys)[axis] for axis in axes] + [64])
+        q = torch.randn(batch, heads, queries, depth)
+        return attend, x, q, padding_mask(draw, batch, heads, queries, keys)
+
+    sweep(case, SUMS, 90, 0.9, [math.nan, math.inf])
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_one_plan_follows_each_calls_padding(freeze):
+    weights = torch.randn(64, 64) / 8, torch.randn(64, 64).t() / 8
+
+    def attend(x, mask):
+        k, v = (F.linear(x, each)[:, None] for each in weights)
+        mask = mask.clone()
+        early = F.linear(x, weights[0])[:, None]
+        first = F.scaled_dot_product_attention(x[:, None], k, v, mask)
+        return first + F.scaled_dot_product_attention(first, early, first, mask.logical_not_())
+
+    fast, x = always_on_kernels(attend, freeze), torch.randn(3, 30, 64)
+    for lengths in ([30, 4, 11], [1, 30, 29], [0, 17, 30], [30, 30, 30]):
+        mask = torch.arange(30) < torch.tensor(lengths).view(3, 1, 1, 1)
+        torch.testing.assert_close(fast(x, mask), attend(x, mask), **SUMS)
+    assert fast.plan_count == 1
+
+
 def test_moves():
     def case(draw):
         shape, dtype = draw.shape(), draw.choice([torch.float32] * 3 + [torch.int16, torch.float64])
@@ -522,6 +578,16 @@ def large_attention(draw):
     return lambda *given: F.scaled_dot_product_attention(*given, **options), q, k, v
 
 
+def large_padded_attention(draw):
+    batch, tokens = draw.randint(2, 5), draw.randint(100, 220)
+    weights, mask = torch.randn(2, 64, 64) / 8, padding_mask(draw, batch, 1, tokens, tokens)
+
+    def attend(x):
+        return F.scaled_dot_product_attention(x, *(F.linear(x, each) for each in weights), mask)
+
+    return attend, torch.randn(batch, 1, tokens, 64)
+
+
 def large_convolution(draw):
     inward, outward, side, groups = draw.choice(
         [(8, 20, 50, 1), (90, 8, 56, 1), (60, 200, 6, 1), (16, 24, 60, 2), (40, 40, 50, 40)]
@@ -563,7 +629,15 @@ def large_rows(draw):
 
 
 @pytest.mark.parametrize(
-    "case", [large_product, large_attention, large_convolution, large_block, large_rows]
+    "case",
+    [
+        large_product,
+        large_attention,
+        large_padded_attention,
+        large_convolution,
+        large_block,
+        large_rows,
+    ],
 )
 def test_blocks_give_the_same_on_any_number_of_threads(case):
     threads = torch.get_num_threads()

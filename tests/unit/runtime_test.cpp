@@ -108,6 +108,50 @@ struct PlainHost final : Host {
   [[noreturn]] void reject_index(size_t /*node*/) override { throw std::out_of_range("index"); }
 };
 
+TEST(Plan, TheKeysOfPaddingAreNotComputed) {
+  // Two texts of 32 tokens, whose keys are their input times a matrix.
+  Graph graph;
+  const size_t x = graph.add_buffer({.origin = Origin::Input}, {64, 64});
+  const size_t weights = graph.add_buffer({.origin = Origin::Input}, {64, 64});
+  const size_t mask = graph.add_buffer({Origin::Input, "bool", 1}, {2, 1, 1, 32});
+  const size_t keys = graph.add_buffer({}, {64, 64});
+  const size_t out = graph.add_buffer({}, {2, 1, 32, 64});
+  const auto by_head = [&](size_t buffer) {
+    graph.values.push_back(graph.values[out]);
+    graph.values.back().buffer = buffer;
+    return graph.values.size() - 1;
+  };
+  const size_t q = by_head(x);
+  const size_t k = by_head(keys);
+  graph.outputs = {out};
+  graph.nodes = {{"mm", {Tensor{x}, Tensor{weights}}, {x, weights}, {}, {keys}, true, true},
+                 {"scaled_dot_product_attention",
+                  {Tensor{q}, Tensor{k}, Tensor{q}, Tensor{mask}, 0., int64_t{0}, {}, int64_t{0}},
+                  {q, k, mask},
+                  {},
+                  {out},
+                  true,
+                  true}};
+  const Plan plan =
+      make_plan(graph, {usable_kernel_tables().back(), 1, [](Family) { return true; }});
+
+  std::vector<float> ones(size_t{64} * 64, 1);
+  std::vector<std::byte> kept(64);
+  std::fill_n(kept.begin(), 32 + 5, std::byte{1});
+  std::vector<float> arena(static_cast<size_t>(plan.arena_bytes) / sizeof(float));
+  auto* memory = reinterpret_cast<std::byte*>(arena.data());
+  std::vector<std::byte*> bases;
+  for (const int64_t offset : plan.offsets) bases.push_back(memory + offset);
+  bases[x] = bases[weights] = reinterpret_cast<std::byte*>(ones.data());
+  bases[mask] = kept.data();
+  PlainHost host;
+  host.output.resize(ones.size());
+  ASSERT_TRUE(Executor(plan, plan.steps).run(host, memory, bases));
+  const std::span computed(reinterpret_cast<const float*>(bases[keys]), ones.size());
+  EXPECT_EQ(std::ranges::count(computed, 64), (32 + 5) * 64);
+  EXPECT_EQ(std::ranges::count(computed, 0), (32 - 5) * 64);
+}
+
 TEST(GenericGraph, APlanForEachLengthRunsWithoutPython) {
   using enum Opcode;
   // Negates, and then multiplies by a third of the length, which must be over 1.

@@ -111,8 +111,9 @@ struct Strides {
   int64_t column = 0;
 };
 
-/// A matrix multiplication: out = activation(left * right + bias). Operands: out, left, right and
-/// perhaps a bias. `rows`, `columns` and `depth` are M, N and K. The rows of out are contiguous.
+/// A matrix multiplication: out = activation(left * right + bias). Operands: out, left, right,
+/// perhaps a bias, and perhaps the flags of NeededKeys. `rows`, `columns` and `depth` are M, N and
+/// K. The rows of out are contiguous.
 struct Gemm {
   enum class Strategy : uint8_t {
     Dot,         // dot products, where both operands are contiguous along the depth
@@ -134,6 +135,8 @@ struct Gemm {
   Function activation = Function::Identity;  // only with a contiguous out
   int64_t block_rows = 0;                    // of out, which is computed one block at a time
   int64_t block_columns = 0;
+  bool skips_rows =
+      false;  // those that are not flagged, which get zeros; only with panels of the right
 };
 
 /// Packs a whole matrix into panels. Operands: panels, matrix.
@@ -163,16 +166,36 @@ struct Reduce {
   Axis reduced;
 };
 
-/// Operands: out, query, key, value and perhaps a mask, whose rows are contiguous.
+/// Attention's mask, with a contiguous row for each query.
+struct Mask {
+  enum class Kind : uint8_t { None, Causal, Additive, Boolean };
+  Kind kind = Kind::None;
+  int64_t pitch = 0;
+  int64_t extent = 0;  // the elements from its first to its last, or 0 if it is no operand
+};
+
+/// Operands: out, query, key, value and perhaps a mask.
 struct Attention {
-  enum class Mask : uint8_t { None, Causal, Additive, Boolean };
   LoopNest heads;
   Gemm scores;  // query * transpose(key)
   Gemm output;  // softmax(scores) * value
   int64_t block_queries = 0;
   float scale = 1;
-  Mask mask = Mask::None;
-  int64_t mask_pitch = 0;
+  Mask mask;
+};
+
+/// Flags the rows of a linear layer that can affect the attention whose keys or values it makes.
+/// Operands: a byte for each row, the attention's mask, and the layer's input.
+struct NeededKeys {
+  LoopNest heads;
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t first_row = 0;
+  int64_t row_step = 0;  // from one key to the next
+  Mask mask;
+  int64_t rows = 0;  // of the input, which are contiguous
+  int64_t depth = 0;
+  int64_t pitch = 0;
 };
 
 /// A convolution's or pooling's window, along one axis of the image.
@@ -243,6 +266,6 @@ struct Pool {
 };
 
 using Kernel = std::variant<Elementwise, StridedCopy, Gather, Gemm, Pack, Normalise, Reduce,
-                            Attention, Convolution, Pool, Lstm>;
+                            Attention, NeededKeys, Convolution, Pool, Lstm>;
 
 }  // namespace willrun::runtime

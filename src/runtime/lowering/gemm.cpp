@@ -59,9 +59,10 @@ Gemm::Strategy choose_strategy(const Matrices& left, const Matrices& right, int6
     const double narrow = lane_count > 8 ? 1 : .7;
     const bool misses_the_cache =
         !in_place.has_contiguous_rows() && in_place.rows * in_place.columns > 8192;
-    const double step = (width > lanes ? .53 : narrow) * (misses_the_cache ? 2 : 1);
-    return vectors(width) * std::max(static_cast<double>(in_place.rows), 4.) *
-           ((depth * step) + each);
+    const double steps =
+        (1.06 * std::floor(vectors(width) / 2)) + (narrow * std::fmod(vectors(width), 2));
+    return std::max(static_cast<double>(in_place.rows), 4.) *
+           ((depth * steps * (misses_the_cache ? 2 : 1)) + (vectors(width) * each));
   };
   std::vector<std::pair<double, Gemm::Strategy>> costs = {
       {tiles(left, columns, 2) + (vectors(columns) * depth * cost_to_pack(right, lanes)), Panels},
@@ -169,20 +170,19 @@ void attend(LoweringContext& context) {
   const Matrices scores({0, 0, {query.rows, key.rows}, {round_up(key.rows, kMostLanes), 1}});
   const double scale =
       context.has(6) ? context.number(6) : 1 / std::sqrt(static_cast<double>(query.columns));
-  Attention attention{
-      .scores = describe(scores, query, key.transposed(), context.lanes()),
-      .output = describe(out, scores, value, context.lanes()),
-      .scale = static_cast<float>(scale),
-      .mask = context.number(5) != 0 ? Attention::Mask::Causal : Attention::Mask::None};
+  Attention attention{.scores = describe(scores, query, key.transposed(), context.lanes()),
+                      .output = describe(out, scores, value, context.lanes()),
+                      .scale = static_cast<float>(scale),
+                      .mask = {context.number(5) != 0 ? Mask::Kind::Causal : Mask::Kind::None}};
   std::vector<Value> batches = {out.batch, query.batch, key.batch, value.batch};
   if (context.has(3)) {
     const bool is_bool = context.buffer(context.tensor(3)).dtype == "bool";
     reads.push_back(is_bool ? context.tensor(3) : context.floats(3));
     const Matrices mask(context.value(reads.back()));
-    require(attention.mask == Attention::Mask::None && mask.columns == key.rows &&
+    require(attention.mask.kind == Mask::Kind::None && mask.columns == key.rows &&
             mask.has_contiguous_rows());
-    attention.mask = is_bool ? Attention::Mask::Boolean : Attention::Mask::Additive;
-    attention.mask_pitch = mask.rows == 1 ? 0 : mask.strides.row;
+    attention.mask = {is_bool ? Mask::Kind::Boolean : Mask::Kind::Additive,
+                      mask.rows == 1 ? 0 : mask.strides.row, context.value(reads.back()).extent()};
     batches.push_back(mask.batch);
   }
   if (context.number(7) != 0) {

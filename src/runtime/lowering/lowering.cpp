@@ -60,11 +60,7 @@ size_t LoweringContext::add_value(Value value) {
   return graph_.values.size() - 1;
 }
 
-size_t LoweringContext::add_temporary(const Dims& sizes) {
-  const size_t whole = add_value({graph_.buffers.size(), 0, sizes, contiguous_strides(sizes)});
-  graph_.buffers.push_back({.whole = whole});
-  return whole;
-}
+size_t LoweringContext::add_temporary(const Dims& sizes) { return graph_.add_buffer({}, sizes); }
 
 void LoweringContext::require_faster(Family family, int64_t work, int64_t pieces) const {
   if (options_.threads == 1) work /= pieces;

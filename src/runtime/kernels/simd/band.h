@@ -54,21 +54,14 @@ inline void copy_rows(const Convolution& work, const float* in, int64_t rows, fl
   }
 }
 
-/// As `x < least ? least : x` and its like, which keep a NaN and are one instruction each on x86.
 WILLRUN_INLINE Vector clamp(Vector value, Vector least, Vector most) {
-  Lanes x = value;
-  const Lanes low = least;
-  const Lanes high = most;
-  x = x < low ? low : x;
-  x = high < x ? high : x;
-  return x;
+  return at_most(at_least(value, least), most);
 }
 
 /// Quicker than the elementwise one, for it gives 0 where the result would be below 1e-36.
 WILLRUN_INLINE Vector quick_silu(Vector x) {
-  using Bits = uint32_t __attribute__((vector_size(sizeof(Vector))));
   const Vector t = clamp(x * Vector(-std::numbers::log2e_v<float>), Vector(-100.F), Vector(128.F));
-  const Vector rounder(12582912.F + 127);  // adding it leaves the biased exponent in the low bits
+  const Vector rounder(kRounder + 127);  // so that the integer is the biased exponent
   const Vector shifted = t + rounder;
   const Vector power =
       polynomial(t - (shifted - rounder), 1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F,

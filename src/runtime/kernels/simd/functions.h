@@ -7,42 +7,65 @@
 
 namespace willrun::runtime::WILLRUN_SET {
 
+/// A long formula is one chain of dependent instructions, and the CPU does not look far enough
+/// ahead to overlap it with the next vector's. So such a formula takes this many vectors, stage by
+/// stage.
+inline constexpr int64_t kInterleaved = 4;
+
 /// The coefficients start with the highest power's.
+template <int64_t Count, typename... Rest>
+WILLRUN_INLINE Vectors<Count> polynomial(Vectors<Count> x, float highest, Rest... rest) {
+  Vectors<Count> sums;
+  WILLRUN_UNROLLED for (int64_t i = 0; i < Count; ++i) sums[i] = Vector(highest);
+  const auto add = [&](float coefficient) __attribute__((always_inline)) {
+    WILLRUN_UNROLLED for (int64_t i = 0; i < Count; ++i) {
+      sums[i] = xsimd::fma(sums[i], x[i], Vector(coefficient));
+    }
+  };
+  (add(rest), ...);
+  return sums;
+}
+
 template <typename... Rest>
 WILLRUN_INLINE Vector polynomial(Vector x, float highest, Rest... rest) {
-  Vector sum(highest);
-  ((sum = xsimd::fma(sum, x, Vector(rest))), ...);
-  return sum;
+  return polynomial(Vectors<1>{x}, highest, rest...)[0];
 }
 
-using Integers = int32_t __attribute__((vector_size(sizeof(Vector))));
+using Bits = uint32_t __attribute__((vector_size(sizeof(Vector))));
 
-/// e to the x is the result times 2 to the `exponent`.
-WILLRUN_INLINE Vector reduced_exponential(Vector x, Integers& exponent) {
-  const Vector rounder(12582912.F);  // adding it leaves the nearest integer in the low bits
-  const Vector shifted = xsimd::fma(x, Vector(std::numbers::log2e_v<float>), rounder);
-  const Vector n = shifted - rounder;
-  exponent = std::bit_cast<Integers>(shifted) - std::bit_cast<Integers>(rounder);
-  // ln 2 in two parts, of which the first is short enough to multiply exactly.
-  const Vector r = xsimd::fma(n, Vector(2.12194440e-4F), xsimd::fma(n, Vector(-355.F / 512), x));
-  return polynomial(r, 1.F / 5040, 1.F / 720, 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
-}
+/// Adding it to a float leaves the nearest integer in the low bits.
+inline constexpr float kRounder = 12582912.F;
 
 WILLRUN_INLINE Vector two_to(Integers exponent) {
   return std::bit_cast<Vector>((exponent + 127) << 23);
 }
 
 /// xsimd's own gives 0 and infinity too soon, where the true results are denormal or still finite.
-WILLRUN_INLINE Vector exponential(Vector x) {
+template <int64_t Count>
+WILLRUN_INLINE Vectors<Count> exponential(Vectors<Count> given) {
+  using V = Vector;
   // Masked scores are common, and working them down to 0 through the denormals is slow.
-  const auto vanishes = x < Vector(-104.F);
-  x = xsimd::select(vanishes, Vector(0.F), xsimd::select(x > Vector(89.F), Vector(89.F), x));
-  Integers exponent{};
-  const Vector power = reduced_exponential(x, exponent);
-  // 2 to the exponent may itself be no float, so it comes as two factors.
-  const Vector result = power * two_to(exponent >> 1) * two_to(exponent - (exponent >> 1));
-  return xsimd::select(vanishes, Vector(0.F), result);
+  const auto unless_vanishing = [](V x, V value) { return zero_where_less(x, V(-104.F), value); };
+  const auto bounded =
+      each_of([&](V x) { return unless_vanishing(x, at_most(x, V(89.F))); }, given);
+  const auto rounded = each_of(
+      [](V x) { return xsimd::fma(x, V(std::numbers::log2e_v<float>), V(kRounder)); }, bounded);
+  const auto reduce = [](V x, V shifted) {
+    const V n = shifted - V(kRounder);
+    // ln 2 in two parts, of which the first is short enough to multiply exactly.
+    return xsimd::fma(n, V(2.12194440e-4F), xsimd::fma(n, V(-355.F / 512), x));
+  };
+  const auto powers = polynomial(each_of(reduce, bounded, rounded), 1.F / 5040, 1.F / 720,
+                                 1.F / 120, 1.F / 24, 1.F / 6, .5F, 1.F, 1.F);
+  const auto scale = [&](V x, V shifted, V power) {
+    const Integers exponent = std::bit_cast<Integers>(shifted) - std::bit_cast<int32_t>(kRounder);
+    // 2 to the exponent may itself be no float, so it comes as two factors.
+    return unless_vanishing(x, power * two_to(exponent >> 1) * two_to(exponent - (exponent >> 1)));
+  };
+  return each_of(scale, given, rounded, powers);
 }
+
+WILLRUN_INLINE Vector exponential(Vector x) { return exponential(Vectors<1>{x})[0]; }
 
 WILLRUN_INLINE Vector hyperbolic_tangent(Vector x) {
   const Vector size = xsimd::abs(x);
@@ -53,17 +76,45 @@ WILLRUN_INLINE Vector hyperbolic_tangent(Vector x) {
   return xsimd::copysign(xsimd::select(size < Vector(.3F), near_zero, elsewhere), x);
 }
 
-/// Abramowitz and Stegun's formula 7.1.26, which ATen uses too. Its absolute error is small, which
-/// is enough for gelu, but its relative error near 0 is not.
-WILLRUN_INLINE Vector rough_erf(Vector x) {
-  const Vector t = Vector(1.F) / xsimd::fma(Vector(0.3275911F), xsimd::abs(x), Vector(1.F));
-  const Vector sum =
-      polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -.284496736F, .254829592F);
-  // Past this it is 1 anyway, and the exponential would be denormal.
-  const Vector square = xsimd::min(x * x, Vector(30.F));
-  Integers exponent{};
-  const Vector power = reduced_exponential(-square, exponent);
-  return xsimd::copysign(Vector(1.F) - (sum * t * two_to(exponent) * power), x);
+/// 2 to the x, within a relative 2e-7 for x from -125 to 127. Outside that the result means
+/// nothing.
+template <int64_t Count>
+WILLRUN_INLINE Vectors<Count> power_of_two(Vectors<Count> given) {
+  using V = Vector;
+  static constexpr float kBiased = kRounder + 127;
+  const auto rounded = each_of([](V x) { return x + V(kBiased); }, given);
+  // A minimax fit from -1/2 to 1/2.
+  const auto powers =
+      polynomial(each_of([](V x, V shifted) { return x - (shifted - V(kBiased)); }, given, rounded),
+                 1.32647308e-3F, 9.67151392e-3F, 5.55073358e-2F, .240222424F, .693147004F, 1.F);
+  const auto scale = [](V power, V shifted) {
+    return power * std::bit_cast<V>(std::bit_cast<Bits>(shifted) << 23);
+  };
+  return each_of(scale, powers, rounded);
+}
+
+/// x times the normal distribution's CDF. The logarithm of its tail is nearly a parabola, so the
+/// tail is 2 to a short polynomial: a minimax fit whose error in the result is under 2e-7.
+template <int64_t Count>
+WILLRUN_INLINE Vectors<Count> gelu(Vectors<Count> given) {
+  const auto sizes = each_of([](Vector x) { return xsimd::abs(x); }, given);
+  const auto tails = power_of_two(polynomial(sizes, 2.49289915e-5F, -6.96365081e-4F, 7.83989485e-3F,
+                                             -5.3044077e-2F, -.45903483F, -1.15112269F, -1.F));
+  const auto finish = [](Vector x, Vector fitted) {
+    // The fit ends here, where the tail is under 5e-9.
+    const Lanes tail = zero_where_less(Vector(5.75F), xsimd::abs(x), fitted);
+    return x * Vector(std::bit_cast<Integers>(x) < 0 ? tail : 1 - tail);
+  };
+  return each_of(finish, given, tails);
+}
+
+/// `height(x)` times the sigmoid of `argument(x)`.
+template <int64_t Count, typename Height, typename Argument>
+WILLRUN_INLINE Vectors<Count> logistic(Vectors<Count> given, const Height& height,
+                                       const Argument& argument) {
+  const auto powers = exponential(each_of([&](Vector x) { return -argument(x); }, given));
+  return each_of([&](Vector x, Vector power) { return height(x) / (Vector(1.F) + power); }, given,
+                 powers);
 }
 
 template <typename Truth>
@@ -100,6 +151,33 @@ template <int Arity, typename Formula>
   }
 }
 
+/// As `apply<1>`, for a formula that takes a group of vectors.
+template <typename Formula>
+[[gnu::noinline, gnu::flatten]] void apply_interleaved(const Blocks& given,
+                                                       const Formula& formula) {
+  const Blocks blocks = given;
+  for (int64_t row = 0; row < blocks.rows; ++row) {
+    const float* from = blocks.a.data + (row * blocks.a.pitch);
+    float* to = blocks.out.data + (row * blocks.out.pitch);
+    int64_t done = 0;
+    for (; done + (kInterleaved * kLanes) <= blocks.columns; done += kInterleaved * kLanes) {
+      Vectors<kInterleaved> group;
+      WILLRUN_UNROLLED for (int64_t v = 0; v < kInterleaved; ++v) {
+        group[v] = load(from + ((done + (v * kLanes)) * blocks.a.step));
+      }
+      group = formula(group);
+      WILLRUN_UNROLLED for (int64_t v = 0; v < kInterleaved; ++v) {
+        store(to + done + (v * kLanes), group[v]);
+      }
+    }
+    for_each_vector(
+        blocks.columns - done, [&](int64_t i, auto part) __attribute__((always_inline)) {
+          part.put(to + done + i,
+                   formula(Vectors<1>{part.get(from + ((done + i) * blocks.a.step))})[0]);
+        });
+  }
+}
+
 // NOLINTBEGIN(readability-avoid-return-with-void-value): a table reads best with a line a case.
 inline void apply(Function function, const Blocks& blocks) {
   using V = Vector;
@@ -108,7 +186,7 @@ inline void apply(Function function, const Blocks& blocks) {
     case Function::Negate: return apply<1>(blocks, [](V x) { return x ^ V(-0.F); });
     case Function::Abs: return apply<1>(blocks, [](V x) { return xsimd::abs(x); });
     case Function::Sqrt: return apply<1>(blocks, [](V x) { return xsimd::sqrt(x); });
-    case Function::Exp: return apply<1>(blocks, [](V x) { return exponential(x); });
+    case Function::Exp: return apply_interleaved(blocks, [](auto x) { return exponential(x); });
     case Function::Log: return apply<1>(blocks, [](V x) { return xsimd::log(x); });
     case Function::Expm1:
       return apply<1>(blocks, [](V x) {
@@ -123,16 +201,15 @@ inline void apply(Function function, const Blocks& blocks) {
     case Function::Relu:
       return apply<1>(blocks, [](V x) { return xsimd::select(x < V(0.F), V(0.F), x); });
     case Function::Sigmoid:
-      return apply<1>(blocks, [](V x) { return V(1.F) / (V(1.F) + exponential(-x)); });
+      return apply_interleaved(
+          blocks, [](auto x) { return logistic(x, [](V) { return V(1.F); }, kIdentity); });
     case Function::Silu:
-      return apply<1>(blocks, [](V x) { return x / (V(1.F) + exponential(-x)); });
-    case Function::Gelu:
-      return apply<1>(blocks,
-                      [](V x) { return x * V(.5F) * (V(1.F) + rough_erf(x * V(.70710678F))); });
+      return apply_interleaved(blocks, [](auto x) { return logistic(x, kIdentity, kIdentity); });
+    case Function::Gelu: return apply_interleaved(blocks, [](auto x) { return gelu(x); });
     case Function::GeluTanh:  // (1 + tanh u) / 2 is the sigmoid of 2u
-      return apply<1>(blocks, [](V x) {
-        const V twice = V(-1.5957691F) * xsimd::fma(V(.044715F) * x, x * x, x);
-        return x / (V(1.F) + exponential(twice));
+      return apply_interleaved(blocks, [](auto group) {
+        return logistic(group, kIdentity,
+                        [](V x) { return V(1.5957691F) * xsimd::fma(V(.044715F) * x, x * x, x); });
       });
     case Function::Hardswish:  // the product carries a NaN, whatever min and max make of it
       return apply<1>(blocks, [](V x) {

@@ -48,16 +48,27 @@ WILLRUN_INLINE Vector bias_at(Matrix bias, int64_t row, int64_t column, int64_t 
 
 /// Packs a matrix whose columns are contiguous. It writes the depth rounded up to whole vectors.
 inline void pack_transposed(Matrix matrix, int64_t depth, int64_t columns, float* panel) {
+  // A cache line's worth of the depth at a time, so that no line of either side is fetched twice.
+  const int64_t whole = columns == kWidth ? depth - (depth % kMostLanes) : 0;
+  const int64_t pitch = matrix.strides.column;
+  for (int64_t line = 0; line < whole; line += kMostLanes) {
+    for (int64_t first = 0; first < kWidth; first += kLanes) {
+      WILLRUN_UNROLLED for (int64_t k = 0; k < kMostLanes; k += kLanes) {
+        copy_transposed(matrix.data + (first * pitch) + line + k, pitch,
+                        panel + ((line + k) * kWidth) + first, kWidth);
+      }
+    }
+  }
   for (int64_t first = 0; first < columns; first += kLanes) {
     const int64_t last = columns - first - 1;
-    for_each_vector(depth, [&](int64_t k, auto part) __attribute__((always_inline)) {
+    for_each_vector(depth - whole, [&](int64_t k, auto part) __attribute__((always_inline)) {
       Vectors<kLanes> square;
       WILLRUN_UNROLLED for (int64_t i = 0; i < kLanes; ++i) {
-        square[i] = part.get(matrix.from(k, first + min(i, last)).data);
+        square[i] = part.get(matrix.from(whole + k, first + min(i, last)).data);
       }
       transpose(square);
       WILLRUN_UNROLLED for (int64_t i = 0; i < kLanes; ++i) {
-        store(panel + ((k + i) * kWidth) + first, square[i]);
+        store(panel + ((whole + k + i) * kWidth) + first, square[i]);
       }
     });
   }
@@ -94,6 +105,12 @@ struct Prefetch {
     const int64_t columns = divide_up(kWidth, divide_up(rows, kTileRows));
     return {source.data, divide_up(kWidth, columns), columns * source.strides.column, columns};
   }
+
+  /// Leaves what remains after so many tiles.
+  WILLRUN_INLINE void pass(int64_t done) {
+    data += done * share;
+    tiles -= done;
+  }
 };
 
 /// The product of the left matrix and one panel.
@@ -119,11 +136,10 @@ WILLRUN_INLINE Vectors<Rows * Wide> tile_sums(const Tiles& tiles, int64_t first_
   // Weights are seldom in the cache, so the next ones are prefetched. If they are on the left,
   // the next tile's lie just after this one's.
   const Prefetch& next = tiles.next_panel;
-  const int64_t turn = first_row / kTileRows;
-  const float* ahead =
-      turn < next.tiles ? next.data + (turn * next.share) : left + (Rows * left_pitch);
-  const int64_t ahead_step = turn < next.tiles ? next.step : Rows;
+  const float* ahead = next.tiles > 0 ? next.data : left + (Rows * left_pitch);
+  const int64_t ahead_step = next.tiles > 0 ? next.step : Rows;
   const float* end = tiles.panel + (tiles.depth * kWidth);
+#pragma GCC unroll 2
   for (const float* panel = tiles.panel; panel != end;
        panel += kWidth, left += left_step, ahead += ahead_step) {
     __builtin_prefetch(ahead, 0, 2);
@@ -144,12 +160,24 @@ WILLRUN_INLINE Vectors<Rows * Wide> tile_sums(const Tiles& tiles, int64_t first_
 }
 
 template <int64_t Rows, int64_t Wide>
-WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
+WILLRUN_INLINE void multiply_tile(Tiles& tiles, int64_t first_row) {
   Vectors<Rows * Wide> sums = tile_sums<Rows, Wide>(tiles, first_row);
+  tiles.next_panel.pass(1);
+  float* out = tiles.out + (first_row * tiles.out_pitch);
+  // The usual case, a linear layer away from its last columns, has no branch for each vector.
+  if (tiles.columns == Wide * kLanes && tiles.bias.strides.row == 0) {
+    WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) {
+      const Vector bias = bias_at(tiles.bias, 0, v * kLanes, kLanes);
+      WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
+        store(out + (r * tiles.out_pitch) + (v * kLanes), sums[(r * Wide) + v] + bias);
+      }
+    }
+    return;
+  }
   WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
     WILLRUN_UNROLLED for (int64_t v = 0; v < Wide; ++v) {
       const int64_t count = tiles.columns - (v * kLanes);
-      store_up_to(tiles.out + ((first_row + r) * tiles.out_pitch) + (v * kLanes),
+      store_up_to(out + (r * tiles.out_pitch) + (v * kLanes),
                   sums[(r * Wide) + v] + bias_at(tiles.bias, first_row + r, v * kLanes, count),
                   count);
     }
@@ -158,14 +186,19 @@ WILLRUN_INLINE void multiply_tile(const Tiles& tiles, int64_t first_row) {
 
 template <int64_t Wide>
 [[gnu::noinline]] void multiply_tiles(const Tiles& given, int64_t rows) {
-  const Tiles tiles = given;
+  Tiles tiles = given;
   int64_t row = 0;
-  // Eight rows go faster as four and four than as six and two.
-  const int64_t tall = rows % kTileRows == 2 && rows > 2 ? rows - 8 : rows;
-  for (; tall - row >= kTileRows; row += kTileRows) multiply_tile<kTileRows, Wide>(tiles, row);
+  // A tile of under four rows takes as long as one of four, so eight rows go as four and four.
+  const auto leaves_enough = [&](int64_t height) {
+    const int64_t rest = rows - row - height;
+    return rest == 0 || (rest >= 4 && rest != 7);
+  };
+  for (; leaves_enough(kTileRows); row += kTileRows) multiply_tile<kTileRows, Wide>(tiles, row);
+  for (; leaves_enough(5); row += 5) multiply_tile<5, Wide>(tiles, row);
   for (; rows - row >= 4; row += 4) multiply_tile<4, Wide>(tiles, row);
-  for (; rows - row >= 2; row += 2) multiply_tile<2, Wide>(tiles, row);
-  if (row < rows) multiply_tile<1, Wide>(tiles, row);
+  if (rows - row == 3) multiply_tile<3, Wide>(tiles, row);
+  if (rows - row == 2) multiply_tile<2, Wide>(tiles, row);
+  if (rows - row == 1) multiply_tile<1, Wide>(tiles, row);
 }
 
 inline void multiply_panel(const Tiles& tiles, int64_t rows) {
@@ -192,6 +225,8 @@ struct GemmOperands {
   Matrix bias;
   int64_t rows;
   int64_t columns;
+  int64_t depth;
+  const std::byte* needed = nullptr;  // a flag for each row, unless all are
 };
 
 /// Adds up the lanes of each sum. Where all the totals fit in one vector, they are made together.
@@ -225,7 +260,7 @@ WILLRUN_INLINE void dot_tile(const Gemm& gemm, const GemmOperands& operands, int
   const float* ahead = right + ((Columns + (row / Rows % Columns)) * right_pitch);
   Vectors<Rows * Columns> sums;
   WILLRUN_UNROLLED for (int64_t i = 0; i < Rows * Columns; ++i) sums[i] = Vector(0.F);
-  for_each_vector(gemm.depth, [&](int64_t k, auto part) __attribute__((always_inline)) {
+  for_each_vector(operands.depth, [&](int64_t k, auto part) __attribute__((always_inline)) {
     if constexpr (Rows > 2) __builtin_prefetch(ahead + k, 0, 2);
     Vectors<Rows> lefts;
     WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
@@ -293,9 +328,9 @@ WILLRUN_INLINE void add_rows(Matrix left, Matrix right, int64_t depth, Matrix st
 
 inline void multiply_by_axpy(const Gemm& gemm, const GemmOperands& operands) {
   // The CPU's prefetcher can follow only a few long rows at once.
-  const int64_t span = operands.columns > 128 ? 8 : gemm.depth;
-  for (int64_t k = 0; k < gemm.depth; k += span) {
-    const int64_t depth = min(span, gemm.depth - k);
+  const int64_t span = operands.columns > 128 ? 8 : operands.depth;
+  for (int64_t k = 0; k < operands.depth; k += span) {
+    const int64_t depth = min(span, operands.depth - k);
     for (int64_t row = 0; row < operands.rows; ++row) {
       float* out = operands.out + (row * gemm.out_pitch);
       const Matrix left = operands.left.from(row, k);
@@ -313,22 +348,53 @@ inline void multiply_by_axpy(const Gemm& gemm, const GemmOperands& operands) {
   }
 }
 
+/// Multiplies each run of rows that are needed, and gives the others zeros.
+[[gnu::noinline]] inline void multiply_needed_rows(const Tiles& all, const std::byte* needed,
+                                                   int64_t rows) {
+  Tiles run = all;
+  for (int64_t row = 0; row < rows;) {
+    for (; row < rows && needed[row] == std::byte{}; ++row) {
+      for_each_vector(all.columns, [&](int64_t i, auto part) {
+        part.put(all.out + (row * all.out_pitch) + i, Vector(0.F));
+      });
+    }
+    const int64_t first = row;
+    while (row < rows && needed[row] != std::byte{}) ++row;
+    run.left = all.left.from(first, 0);
+    run.out = all.out + (first * all.out_pitch);
+    multiply_panel(run, row - first);
+    run.next_panel.pass(divide_up(row - first, kTileRows));
+  }
+}
+
 inline void multiply_by_panels(const Gemm& gemm, const GemmOperands& operands, float* scratch) {
+  int64_t needed_rows = operands.rows;
+  for (int64_t row = 0; operands.needed != nullptr && row < operands.rows; ++row)
+    needed_rows -= operands.needed[row] == std::byte{} && needed_rows > 1 ? 1 : 0;
   for (int64_t column = 0; column < operands.columns; column += kWidth) {
     const int64_t columns = min(kWidth, operands.columns - column);
     const float* panel = scratch;
     Matrix next_panel = operands.right.from(0, column + kWidth);
     if (gemm.strategy == Gemm::Strategy::Prepacked) {
-      const int64_t depth = round_up(gemm.depth, kMostLanes);
+      const int64_t depth = round_up(operands.depth, kMostLanes);
       panel = operands.right.data + (column * depth);
       next_panel = {panel + (kWidth * depth), {kWidth, 1}};
     } else {
-      pack(operands.right.from(0, column), gemm.depth, columns, scratch);
+      pack(operands.right.from(0, column), operands.depth, columns, scratch);
     }
-    multiply_panel(
-        {operands.left, panel, gemm.depth, operands.bias.from(0, column), operands.out + column,
-         gemm.out_pitch, columns, Prefetch::of(next_panel, operands.rows)},
-        operands.rows);
+    const Tiles tiles{operands.left,
+                      panel,
+                      operands.depth,
+                      operands.bias.from(0, column),
+                      operands.out + column,
+                      gemm.out_pitch,
+                      columns,
+                      Prefetch::of(next_panel, needed_rows)};
+    if (operands.needed == nullptr) {
+      multiply_panel(tiles, operands.rows);
+    } else {
+      multiply_needed_rows(tiles, operands.needed, operands.rows);
+    }
   }
 }
 
@@ -357,10 +423,10 @@ inline void multiply_transposed(const Gemm& gemm, const GemmOperands& operands, 
   float* panel = scratch + (kTransposedRows * kWidth);
   for (int64_t row = 0; row < operands.rows; row += kWidth) {
     const int64_t rows = min(kWidth, operands.rows - row);
-    pack(operands.left.from(row, 0).transposed(), gemm.depth, rows, panel);
+    pack(operands.left.from(row, 0).transposed(), operands.depth, rows, panel);
     for (int64_t column = 0; column < operands.columns; column += kTransposedRows) {
       const int64_t columns = min(kTransposedRows, operands.columns - column);
-      multiply_panel({operands.right.from(0, column).transposed(), panel, gemm.depth, kNoBias,
+      multiply_panel({operands.right.from(0, column).transposed(), panel, operands.depth, kNoBias,
                       transposed, kWidth, round_up(rows, kLanes)},
                      columns);
       store_transposed(transposed, rows, columns, operands.bias.from(row, column),
@@ -388,8 +454,10 @@ inline void multiply_block(const Gemm& gemm, KernelArgs args, const Offsets& at,
   if (gemm.strategy == Gemm::Strategy::Prepacked)
     right.strides.column = round_up(gemm.depth, kMostLanes);
   const Matrix bias = gemm.has_bias ? Matrix{args.floats(3) + at[3], gemm.bias} : kNoBias;
+  const std::byte* needed = gemm.skips_rows ? args.operands[gemm.has_bias ? 4 : 3] + row : nullptr;
   multiply(gemm,
-           {out, left.from(row, 0), right.from(0, column), bias.from(row, column), rows, columns},
+           {out, left.from(row, 0), right.from(0, column), bias.from(row, column), rows, columns,
+            gemm.depth, needed},
            args.scratch);
   if (gemm.activation == Function::Identity) return;
   const Block all{out, gemm.out_pitch, 1};

@@ -5,6 +5,8 @@
 #include "runtime/kernels/simd/depthwise.h"
 #include "runtime/kernels/simd/elementwise.h"
 #include "runtime/kernels/simd/lstm.h"
+#include "runtime/kernels/simd/masked_keys.h"
+#include "runtime/kernels/simd/reductions.h"
 
 namespace willrun::runtime {
 namespace {

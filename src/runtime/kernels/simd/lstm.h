@@ -44,7 +44,8 @@ inline void run(const Lstm& work, KernelArgs args) {
               {args.floats(6), work.gates.right},
               from_input,
               batch,
-              pitch},
+              pitch,
+              work.gates.depth},
              gates + round_up(batch * pitch, kMostLanes));
     for (int64_t row = 0; row < batch; ++row) {
       advance_cell(gates + (row * pitch), bias, width, hidden + (row * width), cell + (row * width),

@@ -6,7 +6,6 @@
 
 namespace willrun::runtime::WILLRUN_SET {
 
-inline constexpr auto kIdentity = [](Vector x) { return x; };
 inline constexpr auto kSquare = [](Vector x) { return x * x; };
 
 /// Reduces a row, and gives the result in every lane. Four accumulators hide the latency, and have

@@ -5,6 +5,7 @@
 // own, and so does xsimd.
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -55,6 +56,14 @@ struct Vectors {
 };
 
 #define WILLRUN_UNROLLED _Pragma("GCC unroll 16")
+
+/// Applies a function to the first vector of each group, then to the second, and so on.
+template <int64_t Count, typename Formula, typename... Others>
+WILLRUN_INLINE Vectors<Count> each_of(const Formula& formula, Vectors<Count> first,
+                                      Others... others) {
+  WILLRUN_UNROLLED for (int64_t i = 0; i < Count; ++i) first[i] = formula(first[i], others[i]...);
+  return first;
+}
 
 /// Not std::min, which lies outside this namespace and so would be shared between the sets.
 WILLRUN_INLINE int64_t min(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -160,6 +169,7 @@ WILLRUN_INLINE Vector minimum(Vector a, Vector b) {
 }
 
 using Lanes = float __attribute__((vector_size(sizeof(Vector))));
+using Integers = int32_t __attribute__((vector_size(sizeof(Vector))));
 using LaneIndices = std::make_index_sequence<kLanes>;
 
 /// Splits both vectors into pairs of blocks of `Span` lanes. From each pair it takes the first
@@ -190,6 +200,43 @@ WILLRUN_INLINE Vector in_register(Vector value) {
   return lanes;
 }
 
+// These two keep a NaN in `value` and ignore one in the bound. They are one instruction each on
+// x86, unless GCC sees that the bound is a constant.
+WILLRUN_INLINE Vector at_least(Vector value, Vector least) {
+  const Lanes x = value;
+  const Lanes bound = in_register(least);
+  return x < bound ? bound : x;
+}
+WILLRUN_INLINE Vector at_most(Vector value, Vector most) {
+  const Lanes x = value;
+  const Lanes bound = in_register(most);
+  return bound < x ? bound : x;
+}
+
+/// `value`, or 0 where `a` is less than `b`. It takes fewer instructions than xsimd's select.
+WILLRUN_INLINE Vector zero_where_less(Vector a, Vector b, Vector value) {
+  const Lanes left = a;
+  const Lanes right = b;
+  const Lanes kept = value;
+  return left < right ? Lanes{} : kept;
+}
+
+/// Reads one byte for each lane. GCC's own conversion takes them one at a time.
+WILLRUN_INLINE Integers load_bytes(const std::byte* from) {
+  // NOLINTBEGIN(portability-simd-intrinsics)
+#if defined(__AVX512F__)
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  return std::bit_cast<Integers>(_mm512_maskz_cvtepu8_epi32(mask_of(kLanes), bytes));
+#elif defined(__AVX2__)
+  return std::bit_cast<Integers>(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+#else
+  int32_t word = 0;
+  std::memcpy(&word, from, sizeof word);
+  return (word >> Integers{0, 8, 16, 24}) & 0xFF;
+#endif
+  // NOLINTEND(portability-simd-intrinsics)
+}
+
 template <size_t Span = 1>
 WILLRUN_INLINE void transpose(Vectors<kLanes>& square) {
   if constexpr (Span < kLanes) {
@@ -202,6 +249,36 @@ WILLRUN_INLINE void transpose(Vectors<kLanes>& square) {
     }
     transpose<2 * Span>(square);
   }
+}
+
+/// Transposes a square, one vector wide, from memory to memory.
+WILLRUN_INLINE void copy_transposed(const float* from, int64_t from_pitch, float* to,
+                                    int64_t to_pitch) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // Loading half vectors does the shuffles that cross the halves, which are the slow ones.
+  // NOLINTBEGIN(portability-simd-intrinsics)
+  WILLRUN_UNROLLED for (int64_t half = 0; half < kLanes; half += 4) {
+    Vectors<4> rows;
+    WILLRUN_UNROLLED for (int64_t i = 0; i < 4; ++i) {
+      const float* low = from + (i * from_pitch) + half;
+      rows[i] = _mm256_loadu2_m128(low + (4 * from_pitch), low);
+    }
+    const Vectors<4> pairs{
+        _mm256_unpacklo_ps(rows[0], rows[1]), _mm256_unpackhi_ps(rows[0], rows[1]),
+        _mm256_unpacklo_ps(rows[2], rows[3]), _mm256_unpackhi_ps(rows[2], rows[3])};
+    WILLRUN_UNROLLED for (size_t i = 0; i < 2; ++i) {
+      float* row = to + ((half + (2 * static_cast<int64_t>(i))) * to_pitch);
+      store(row, interleave<2, false>(pairs.all[i], pairs.all[i + 2], LaneIndices{}));
+      store(row + to_pitch, interleave<2, true>(pairs.all[i], pairs.all[i + 2], LaneIndices{}));
+    }
+  }
+  // NOLINTEND(portability-simd-intrinsics)
+#else
+  Vectors<kLanes> square;
+  WILLRUN_UNROLLED for (int64_t i = 0; i < kLanes; ++i) square[i] = load(from + (i * from_pitch));
+  transpose(square);
+  WILLRUN_UNROLLED for (int64_t i = 0; i < kLanes; ++i) store(to + (i * to_pitch), square[i]);
+#endif
 }
 
 /// Lane i of the result is the reduction of vector i. `Count` is a power of two, up to kLanes.
@@ -222,6 +299,7 @@ WILLRUN_INLINE Vector reduce_lanes(Vectors<Count> each, const Combine& combine) 
   }
 }
 
+inline constexpr auto kIdentity = [](Vector x) { return x; };
 inline constexpr auto kAdd = [](Vector a, Vector b) { return a + b; };
 inline constexpr auto kMax = [](Vector a, Vector b) { return maximum(a, b); };
 inline constexpr auto kMin = [](Vector a, Vector b) { return minimum(a, b); };
