@@ -16,8 +16,10 @@ def onnx_session(
     threads: int,
     dynamic_shapes: Any = None,
 ) -> onnxruntime.InferenceSession:
+    # The exporter leaves attributes on its inputs, which the other contenders are given too.
+    copies = tuple(each.clone() for each in inputs)
     with contextlib.redirect_stdout(io.StringIO()):
-        torch.onnx.export(model, inputs, folder / "m.onnx", dynamic_shapes=dynamic_shapes)
+        torch.onnx.export(model, copies, folder / "m.onnx", dynamic_shapes=dynamic_shapes)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
