@@ -248,6 +248,7 @@ bool can_overtake(const Graph& graph, const Step& step, const Step& convolution)
 std::vector<Step> fuse_epilogues(const Graph& graph, std::vector<Step> steps) {
   const std::vector<size_t> last = last_reads(graph, steps);
   std::vector<Step> fused;
+  fused.reserve(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
     Step* previous = fused.empty() || step.chain.empty() ? nullptr : &fused.back();
@@ -273,6 +274,7 @@ std::vector<Step> fuse(const Graph& graph, std::vector<Step> steps) {
   steps = fuse_epilogues(graph, std::move(steps));
   const std::vector<size_t> last = last_reads(graph, steps);
   std::vector<Step> fused;
+  fused.reserve(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
     if (step.chain.empty()) {

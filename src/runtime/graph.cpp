@@ -18,9 +18,10 @@ int64_t Value::extent() const {
 }
 
 bool Value::is_contiguous() const {
-  const Dims wanted = contiguous_strides(sizes);
-  for (size_t i = 0; i < rank(); ++i) {
-    if (sizes[i] != 1 && strides[i] != wanted[i]) return false;
+  int64_t wanted = 1;
+  for (size_t i = rank(); i-- > 0;) {
+    if (sizes[i] != 1 && strides[i] != wanted) return false;
+    wanted *= std::max<int64_t>(sizes[i], 1);
   }
   return true;
 }

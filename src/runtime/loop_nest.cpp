@@ -6,6 +6,7 @@ namespace willrun::runtime {
 
 LoopNest broadcast_loops(const Dims& sizes, const std::vector<Value>& operands) {
   LoopNest nest;
+  nest.reserve(sizes.size());
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     Axis& loop = nest.emplace_back(Axis{sizes[axis]});
     const size_t from_end = sizes.size() - axis;

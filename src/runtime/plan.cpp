@@ -157,11 +157,13 @@ void place_buffers(Plan& plan) {
 Plan make_plan(Graph graph, const PlanOptions& options) {
   if (options.kernels != nullptr) narrow_to_needed_rows(graph, options);
   std::vector<Step> steps;
+  steps.reserve(graph.nodes.size());
   for (size_t node = 0; node < graph.nodes.size(); ++node)
     append(steps, lower(graph, node, options));
   steps = fuse(graph, std::move(steps));
   const std::vector<bool> folded = find_constant_steps(graph, steps);
   Plan plan{std::move(graph), options.kernels};
+  plan.steps.reserve(steps.size());
   for (size_t i = 0; i < steps.size(); ++i)
     (folded[i] ? plan.prelude : plan.steps).push_back(std::move(steps[i]));
   plan.steps = skip_masked_keys(plan.graph, std::move(plan.steps));

@@ -12,12 +12,12 @@ LoweringContext::LoweringContext(Graph& graph, size_t node, const PlanOptions& o
           node_.results.size() + node_.writes.size() == (name_ == "lstm" ? 3 : 1) &&
           consume_suffix(name_, "_") == is_inplace());
   result_ = is_inplace() ? node_.writes.front() : node_.results.front();
-  const Value written = value(result_);
+  const Value& written = graph.values[result_];
   require(written.count() > 0 && written.rank() < kMostAxes && !buffer(result_).dtype.empty());
   // Only ATen can tell autograd that a tensor which others hold has been written to.
   require(!is_inplace() || !buffer(result_).is_shared());
   for (const size_t id : node_.reads) {
-    const Value read = value(id);
+    const Value& read = graph.values[id];
     require(read.rank() < kMostAxes && !buffer(id).dtype.empty() &&
             (read == written || !read.may_overlap(written)));
   }
@@ -35,7 +35,7 @@ bool LoweringContext::has(size_t argument) const {
 
 size_t LoweringContext::floats(size_t argument) const {
   const size_t id = tensor(argument);
-  require(buffer(id).dtype == "float32" && value(id).count() > 0);
+  require(buffer(id).dtype == "float32" && graph_.values[id].count() > 0);
   return id;
 }
 
@@ -92,7 +92,7 @@ std::vector<Step> lower(Graph& graph, size_t node, const PlanOptions& options) {
       for (const auto family : {lower_copies, lower_elementwise, lower_gemm, lower_reductions,
                                 lower_convolution, lower_lstm}) {
         family(context);
-        if (!context.steps().empty()) return context.steps();
+        if (context.has_emitted()) return context.take_steps();
       }
     } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): ATen has every case
     }

@@ -76,7 +76,8 @@ class LoweringContext {
   /// Gives the last kernel another output.
   void also_write(size_t value);
   void assign(size_t result, Function function, std::vector<Term> inputs);
-  [[nodiscard]] const std::vector<Step>& steps() const { return steps_; }
+  [[nodiscard]] bool has_emitted() const { return !steps_.empty(); }
+  std::vector<Step> take_steps() { return std::move(steps_); }
 
  private:
   Graph& graph_;
