@@ -34,7 +34,7 @@ Exit judge_each_path(Checker& checker, const CheckRequest& request, ProgressLine
   }
   progress.erase();
   if (request.strict && !checker.report().regressions.empty()) exit = Exit::Fails;
-  return is_only_a_survey(checker.report()) ? Exit::Fine : exit;
+  return checker.report().is_only_a_survey() ? Exit::Fine : exit;
 }
 
 Exit finish_check(const CheckReport& report, Exit of_results, GitHubReport& github) {
@@ -96,8 +96,6 @@ CheckReport check_whole(Checker checker, const CheckRequest& request) {
 
 }  // namespace
 
-bool is_only_a_survey(const CheckReport& report) { return report.survey && report.since.empty(); }
-
 Exit exit_for(Verdict verdict, ExitRules rules) {
   switch (verdict) {
     case Verdict::Runs:
@@ -113,7 +111,7 @@ Exit exit_for(Verdict verdict, ExitRules rules) {
 Exit exit_for(const CheckReport& report, ExitRules rules) {
   if (!report.errors.empty()) return Exit::BadInput;
   if (rules.strict && !report.regressions.empty()) return Exit::Fails;
-  return is_only_a_survey(report) ? Exit::Fine : exit_for_results(report.results, rules);
+  return report.is_only_a_survey() ? Exit::Fine : exit_for_results(report.results, rules);
 }
 
 Exit run_check(CheckRequest request, const GateOptions& gate, const CommonOptions& options) {

@@ -23,8 +23,6 @@ struct ExitRules {
 
 Exit exit_for(Verdict verdict, ExitRules rules);
 Exit exit_for(const CheckReport& report, ExitRules rules);
-/// Some GPU always fails in one, but none need get worse.
-bool is_only_a_survey(const CheckReport& report);
 
 enum class Format : uint8_t { Text, Json, Markdown };
 

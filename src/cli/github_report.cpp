@@ -23,7 +23,7 @@ std::string path_in_checkout(const std::string& file) {
 }
 
 std::string_view outcome_in_words(Exit exit, const CheckReport& report) {
-  if (exit == Exit::Fine) return is_only_a_survey(report) ? "only a survey" : "passed";
+  if (exit == Exit::Fine) return report.is_only_a_survey() ? "only a survey" : "passed";
   if (exit == Exit::Undecided) return "undecided";
   return exit == Exit::Fails ? "failed" : "could not read everything";
 }
@@ -44,7 +44,7 @@ void GitHubReport::add(Results results, const CheckReport& report) {
   };
   for (const Results path : by_path(results)) {
     summary_.add(path, report);
-    if (!is_only_a_survey(report)) append(annotations_, annotate_results(path, report, weigh));
+    if (!report.is_only_a_survey()) append(annotations_, annotate_results(path, report, weigh));
   }
 }
 

@@ -82,6 +82,9 @@ struct CheckReport {
   std::vector<RocmInstall> rocm;          // looked for only where a machine has an AMD GPU
   std::vector<CompileReadiness> compile;  // only where it was asked for
   UsedSettings settings;
+
+  /// Some GPU always fails in a survey, but none need get worse.
+  [[nodiscard]] bool is_only_a_survey() const { return survey && since.empty(); }
 };
 
 struct Candidate {

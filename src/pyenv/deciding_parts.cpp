@@ -62,8 +62,7 @@ VendorUse use_of(const BinaryFile& file, Vendor vendor, const Catalog& catalog) 
 /// Such a part is for users who bring that library, as FFmpeg or TensorRT's plug-ins.
 bool lacks_other_software(const BinaryFile& file, const Catalog& catalog) {
   return std::ranges::any_of(file.link_problems, [&](const LinkProblem& problem) {
-    return problem.issue == LinkIssue::Missing && !problem.optional &&
-           catalog.library(problem.library) == nullptr;
+    return needs_other_software(problem, catalog);
   });
 }
 
@@ -143,6 +142,11 @@ class PartChooser {
 // Native code opens a Metal library, so no Python source has to name it.
 bool PartEvidence::is_named() const {
   return reach != Reach::None || is_module(file->path) || file->kind == FileKind::DeviceCode;
+}
+
+bool needs_other_software(const LinkProblem& problem, const Catalog& catalog) {
+  return problem.issue == LinkIssue::Missing && !problem.optional &&
+         catalog.library(problem.library) == nullptr;
 }
 
 bool drives_gpu(const BinaryFile& file, const Catalog& catalog) {

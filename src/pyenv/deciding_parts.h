@@ -20,6 +20,9 @@ struct PartEvidence {
   [[nodiscard]] bool is_named() const;
 };
 
+/// Whether a library is missing that the catalog does not know.
+bool needs_other_software(const LinkProblem& problem, const Catalog& catalog);
+
 /// Whether it has registered kernels or links a vendor's library, itself or by what it loads.
 /// Code that merely lies in a video codec's data does not count.
 bool drives_gpu(const BinaryFile& file, const Catalog& catalog);

@@ -84,8 +84,7 @@ bool shows_broken_install(const BinaryFile& file, const Package& package,
   };
   // Mending the install would not make such a part load, so it is as optional as it was before.
   const auto lacks_other_software = [&](const LinkProblem& problem) {
-    return problem.issue == LinkIssue::Missing && !problem.optional &&
-           catalog.library(problem.library) == nullptr && !is_removed(problem.library);
+    return needs_other_software(problem, catalog) && !is_removed(problem.library);
   };
   if (std::ranges::any_of(file.link_problems, lacks_other_software)) return false;
   return std::ranges::any_of(file.link_problems, [&](const LinkProblem& problem) {

@@ -125,7 +125,7 @@ std::vector<Annotation> annotate_rest(const CheckReport& report, bool is_strict)
   for (const PathError& error : report.errors)
     annotations.push_back(
         {.title = error.path + " cannot be checked", .text = printable(error.cause)});
-  if (report.survey && report.since.empty()) {
+  if (report.is_only_a_survey()) {
     annotations.push_back({.severity = Severity::Warning,
                            .title = "No machine was named",
                            .text = std::string(kSurveyIsNoGate)});

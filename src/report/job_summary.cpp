@@ -74,8 +74,7 @@ void JobSummary::add(Results path, const CheckReport& report) {
     tables_.push_back(std::move(grid));
   }
   const bool is_environment = contains(report.environments, name, &PythonInstall::path);
-  if ((report.survey && report.since.empty()) ||
-      (!is_environment && std::ranges::all_of(path, is_unremarkable)))
+  if (report.is_only_a_survey() || (!is_environment && std::ranges::all_of(path, is_unremarkable)))
     return;
   Page page(kGateStyle);
   write_shared_findings(page, places);
@@ -88,7 +87,7 @@ std::string JobSummary::text(const CheckReport& report, std::string_view outcome
   constexpr std::string_view kCut =
       "Some of this report did not fit here. The log has all of it.\n\n";
   std::vector<std::string> blocks = {formatted("### willrun check: {}\n", outcome)};
-  if (report.survey && report.since.empty()) blocks.push_back(formatted("{}\n", kSurveyIsNoGate));
+  if (report.is_only_a_survey()) blocks.push_back(formatted("{}\n", kSurveyIsNoGate));
   for (const CellGrid& grid : tables_) add_markdown_tables(grid, blocks);
   if (const std::string opening = summary_opening(report, compared_); !opening.empty())
     blocks.push_back(code_block(opening));
