@@ -248,7 +248,11 @@ WILLRUN_INLINE Vectors<Rows> totals_by_row(Vectors<Rows * Columns>& sums) {
   return totals;
 }
 
-template <int64_t Rows, int64_t Columns, bool AtEdge>
+inline constexpr int64_t kDotRows = kRegisters == 32 ? 4 : 3;
+
+/// Weights are seldom in the cache, so each tile of these columns prefetches `Ahead` of the next
+/// ones.
+template <int64_t Rows, int64_t Columns, bool AtEdge, int64_t Ahead>
 WILLRUN_INLINE void dot_tile(const Gemm& gemm, const GemmOperands& operands, int64_t row,
                              int64_t column) {
   const int64_t count = AtEdge ? operands.columns - column : Columns;
@@ -256,12 +260,13 @@ WILLRUN_INLINE void dot_tile(const Gemm& gemm, const GemmOperands& operands, int
   const float* right = operands.right.from(0, column).data;
   const int64_t left_pitch = operands.left.strides.row;
   const int64_t right_pitch = operands.right.strides.column;
-  // Weights are seldom in the cache. Each tile of these columns prefetches one of the next columns.
-  const float* ahead = right + ((Columns + (row / Rows % Columns)) * right_pitch);
+  const float* ahead = right + ((Columns + (Ahead * (row / kDotRows) % Columns)) * right_pitch);
   Vectors<Rows * Columns> sums;
   WILLRUN_UNROLLED for (int64_t i = 0; i < Rows * Columns; ++i) sums[i] = Vector(0.F);
   for_each_vector(operands.depth, [&](int64_t k, auto part) __attribute__((always_inline)) {
-    if constexpr (Rows > 2) __builtin_prefetch(ahead + k, 0, 2);
+    WILLRUN_UNROLLED for (int64_t c = 0; c < Ahead; ++c) {
+      __builtin_prefetch(ahead + (c * right_pitch) + k, 0, 2);
+    }
     Vectors<Rows> lefts;
     WILLRUN_UNROLLED for (int64_t r = 0; r < Rows; ++r) {
       lefts[r] = in_register(part.get(left + (r * left_pitch) + k));
@@ -286,15 +291,14 @@ WILLRUN_INLINE void dot_tile(const Gemm& gemm, const GemmOperands& operands, int
   }
 }
 
-inline constexpr int64_t kDotRows = kRegisters == 32 ? 4 : 3;
-
-template <bool AtEdge>
+template <bool AtEdge, int64_t Ahead>
 WILLRUN_INLINE void dot_columns(const Gemm& gemm, const GemmOperands& operands, int64_t column) {
   int64_t row = 0;
   for (; operands.rows - row >= kDotRows; row += kDotRows)
-    dot_tile<kDotRows, 4, AtEdge>(gemm, operands, row, column);
-  for (; operands.rows - row >= 2; row += 2) dot_tile<2, 4, AtEdge>(gemm, operands, row, column);
-  if (row < operands.rows) dot_tile<1, 4, AtEdge>(gemm, operands, row, column);
+    dot_tile<kDotRows, 4, AtEdge, Ahead>(gemm, operands, row, column);
+  for (; operands.rows - row >= 2; row += 2)
+    dot_tile<2, 4, AtEdge, Ahead>(gemm, operands, row, column);
+  if (row < operands.rows) dot_tile<1, 4, AtEdge, Ahead>(gemm, operands, row, column);
 }
 
 [[gnu::noinline]] inline void multiply_by_dot(const Gemm& gemm, const GemmOperands& given) {
@@ -302,9 +306,12 @@ WILLRUN_INLINE void dot_columns(const Gemm& gemm, const GemmOperands& operands, 
   int64_t column = 0;
   constexpr int64_t kWide = kLanes < 8 ? kLanes : 8;
   for (; operands.rows == 1 && column + kWide <= operands.columns; column += kWide)
-    dot_tile<1, kWide, false>(gemm, operands, 0, column);
-  for (; column + 4 <= operands.columns; column += 4) dot_columns<false>(gemm, operands, column);
-  if (column < operands.columns) dot_columns<true>(gemm, operands, column);
+    dot_tile<1, kWide, false, 0>(gemm, operands, 0, column);
+  // With under four tiles, one column for each would not cover the next four.
+  for (; operands.rows <= 3 * kDotRows && column + 4 <= operands.columns; column += 4)
+    dot_columns<false, 2>(gemm, operands, column);
+  for (; column + 4 <= operands.columns; column += 4) dot_columns<false, 1>(gemm, operands, column);
+  if (column < operands.columns) dot_columns<true, 0>(gemm, operands, column);
 }
 
 /// Adds `depth` rows of the right, each times its factor, to `start`.
