@@ -328,6 +328,19 @@ def test_one_plan_follows_each_calls_padding(freeze):
     assert fast.plan_count == 1
 
 
+def test_a_nan_in_the_weights_shows_even_if_every_key_is_masked():
+    def attend(x, weight, mask):
+        return F.scaled_dot_product_attention(x, x, F.linear(x, weight), mask)
+
+    weight = torch.randn(64, 64)
+    weight[5, 0] = math.nan
+    mask = torch.arange(40) < torch.tensor([0, 9]).view(2, 1, 1, 1)
+    found, expected, is_ours = run(attend, torch.randn(2, 1, 40, 64), weight, mask)
+    assert is_ours
+    assert expected[..., 5].isnan().all()
+    assert torch.equal(found.isnan(), expected.isnan())
+
+
 def test_moves():
     def case(draw):
         shape, dtype = draw.shape(), draw.choice([torch.float32] * 3 + [torch.int16, torch.float64])

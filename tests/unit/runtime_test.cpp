@@ -141,6 +141,7 @@ TEST(Plan, TheKeysOfPaddingAreNotComputed) {
   std::vector<float> arena(static_cast<size_t>(plan.arena_bytes) / sizeof(float));
   auto* memory = reinterpret_cast<std::byte*>(arena.data());
   std::vector<std::byte*> bases;
+  bases.reserve(plan.offsets.size());
   for (const int64_t offset : plan.offsets) bases.push_back(memory + offset);
   bases[x] = bases[weights] = reinterpret_cast<std::byte*>(ones.data());
   bases[mask] = kept.data();

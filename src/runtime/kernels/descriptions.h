@@ -135,8 +135,8 @@ struct Gemm {
   Function activation = Function::Identity;  // only with a contiguous out
   int64_t block_rows = 0;                    // of out, which is computed one block at a time
   int64_t block_columns = 0;
-  bool skips_rows =
-      false;  // those that are not flagged, which get zeros; only with panels of the right
+  // The rows that are not flagged get zeros. Only Panels and Prepacked can do this.
+  bool skips_rows = false;
 };
 
 /// Packs a whole matrix into panels. Operands: panels, matrix.

@@ -83,10 +83,11 @@ WILLRUN_INLINE Vectors<Count> power_of_two(Vectors<Count> given) {
   using V = Vector;
   static constexpr float kBiased = kRounder + 127;
   const auto rounded = each_of([](V x) { return x + V(kBiased); }, given);
-  // A minimax fit from -1/2 to 1/2.
+  // NOLINTBEGIN(modernize-use-std-numbers): these are a minimax fit from -1/2 to 1/2.
   const auto powers =
       polynomial(each_of([](V x, V shifted) { return x - (shifted - V(kBiased)); }, given, rounded),
                  1.32647308e-3F, 9.67151392e-3F, 5.55073358e-2F, .240222424F, .693147004F, 1.F);
+  // NOLINTEND(modernize-use-std-numbers)
   const auto scale = [](V power, V shifted) {
     return power * std::bit_cast<V>(std::bit_cast<Bits>(shifted) << 23);
   };

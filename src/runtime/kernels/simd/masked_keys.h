@@ -19,7 +19,8 @@ class MaskedKeys {
       if (std::memcmp(first, other, static_cast<size_t>(keys * bytes)) != 0) return;
     }
     if (mask.kind == Mask::Kind::Boolean) {
-      kept_ = first;
+      // If every key is masked, they are all computed, so that a NaN in the weights still shows.
+      if (std::memchr(first, 1, static_cast<size_t>(keys)) != nullptr) kept_ = first;
     } else {
       added_ = reinterpret_cast<const float*>(first);
       largest_ = first_of(row_max(added_, keys));

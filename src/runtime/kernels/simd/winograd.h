@@ -6,7 +6,8 @@
 // 16 sums are transformed back. Weights may change between runs, so they are transformed in each.
 
 #include "runtime/kernels/simd/band.h"
-#include "runtime/kernels/simd/gemm.h"
+#include "runtime/kernels/simd/functions.h"
+#include "runtime/kernels/simd/panels.h"
 
 namespace willrun::runtime::WILLRUN_SET {
 
