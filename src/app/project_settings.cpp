@@ -29,9 +29,9 @@ struct SettingsFile {
 bool seems_to_have_settings(std::string_view text) {
   bool is_in_tool = false;
   for (const std::string_view written : split(text, "\r\n")) {
-    std::string line(written.substr(0, written.find('#')));
+    std::string line = lower(written.substr(0, written.find('#')));
     std::erase_if(line, [](char c) {
-      return !is_letter(c) && !is_digit(c) && !contains(std::string_view("[.-_="), c);
+      return !is_letter(c) && !is_digit(c) && !contains(std::string_view("[.="), c);
     });
     const bool is_header = line.starts_with('[');
     std::erase(line, '[');
@@ -46,14 +46,19 @@ bool seems_to_have_settings(std::string_view text) {
 std::optional<LockValue> settings_in(std::string_view text) {
   const LockValue document = read_toml_document(text);
   const LockValue& tools = document.table_at("tool");
-  if (tools.find("willrun") == nullptr) return std::nullopt;
-  return tools.table_at("willrun");
+  if (tools.find("willrun") != nullptr) return tools.table_at("willrun");
+  // Passing over such a table would turn a gate into a survey, which never fails.
+  for (const LockValue& tool : tools.items) {
+    if (join(lower_words(tool.key), "") == "willrun")
+      tool.fail(formatted("[tool.{}] should be spelt [tool.willrun]", tool.key));
+  }
+  return std::nullopt;
 }
 
 /// Another tool's mistake is not ours to report.
 std::optional<LockValue> settings_unless_unrelated(const std::string& path) {
   const std::string text = host::read_text(path, kLargestPyproject + 1);
-  if (text.find("willrun") == std::string::npos) return std::nullopt;
+  if (lower(text).find("will") == std::string::npos) return std::nullopt;
   try {
     if (text.size() > kLargestPyproject) throw Error("larger than the limit of 4 MiB");
     return settings_in(text);

@@ -168,6 +168,14 @@ def test_each_spelling_is_read_and_is_never_passed_over(put, tmp_path, table):
     assert "not valid TOML" in run("check", library, cwd=tmp_path).stderr
 
 
+@pytest.mark.parametrize("name", ["will-run", "will_run", "WillRun"])
+def test_a_misspelt_table_does_not_turn_the_gate_off(put, tmp_path, name):
+    put(f'[project]\n[tool.{name}]\non = "t4"', "pyproject.toml")
+    done = run("check", put(f.cuda_library("sm_80")), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert f"line 2: [tool.{name}] should be spelt [tool.willrun]" in done.stderr
+
+
 @pytest.mark.parametrize(
     "content",
     [
