@@ -94,19 +94,20 @@ WILLRUN_INLINE Vectors<Count> power_of_two(Vectors<Count> given) {
   return each_of(scale, powers, rounded);
 }
 
-/// x times the normal distribution's CDF. The logarithm of its tail is nearly a parabola, so the
-/// tail is 2 to a short polynomial: a minimax fit whose error in the result is under 2e-7.
+/// x times the normal distribution's CDF, within 4e-7. Its tail has the form of Abramowitz and
+/// Stegun's formula 7.1.28, a polynomial to the power of -16, with one more term and a minimax fit
+/// of the result.
 template <int64_t Count>
 WILLRUN_INLINE Vectors<Count> gelu(Vectors<Count> given) {
-  const auto sizes = each_of([](Vector x) { return xsimd::abs(x); }, given);
-  const auto tails = power_of_two(polynomial(sizes, 2.49289915e-5F, -6.96365081e-4F, 7.83989485e-3F,
-                                             -5.3044077e-2F, -.45903483F, -1.15112269F, -1.F));
-  const auto finish = [](Vector x, Vector fitted) {
-    // The fit ends here, where the tail is under 5e-9.
-    const Lanes tail = zero_where_less(Vector(5.75F), xsimd::abs(x), fitted);
+  auto powers = polynomial(each_of([](Vector x) { return xsimd::abs(x); }, given), 6.67001018e-7F,
+                           -5.08048231e-7F, 6.84823972e-5F, 7.2184198e-6F, 3.30105051e-3F,
+                           2.1133177e-2F, 4.98681776e-2F, 1.F);
+  WILLRUN_UNROLLED for (int i = 0; i < 4; ++i) powers = each_of(kSquare, powers);
+  const auto finish = [](Vector x, Vector power) {
+    const Lanes tail = Vector(.5F) / power;
     return x * Vector(std::bit_cast<Integers>(x) < 0 ? tail : 1 - tail);
   };
-  return each_of(finish, given, tails);
+  return each_of(finish, given, powers);
 }
 
 /// `height(x)` times the sigmoid of `argument(x)`.

@@ -6,8 +6,6 @@
 
 namespace willrun::runtime::WILLRUN_SET {
 
-inline constexpr auto kSquare = [](Vector x) { return x * x; };
-
 /// Reduces a row, and gives the result in every lane. Four accumulators hide the latency, and have
 /// less rounding error than one.
 template <typename Term, typename Combine>

@@ -300,6 +300,7 @@ WILLRUN_INLINE Vector reduce_lanes(Vectors<Count> each, const Combine& combine) 
 }
 
 inline constexpr auto kIdentity = [](Vector x) { return x; };
+inline constexpr auto kSquare = [](Vector x) { return x * x; };
 inline constexpr auto kAdd = [](Vector a, Vector b) { return a + b; };
 inline constexpr auto kMax = [](Vector a, Vector b) { return maximum(a, b); };
 inline constexpr auto kMin = [](Vector a, Vector b) { return minimum(a, b); };
